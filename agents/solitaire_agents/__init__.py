@@ -1,0 +1,1 @@
+"""Players, search, training and evaluation for the games in `solitaire_envs`."""

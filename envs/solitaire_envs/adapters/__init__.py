@@ -1,0 +1,1 @@
+"""The Gymnasium adapters: thin layers over the engine's episodes."""

@@ -1,0 +1,47 @@
+"""The decorators that compile a function, with a disk cache that cannot go stale."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ENGINE = Path(__file__).parent
+_SHARED_FOLDERS = (_ENGINE.with_name("rules"), _ENGINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that makes no arrays, and so needs no reference counting.
+
+    It may use kernels and constants from its own folder, the engine and the rules.
+    """
+    return _compile(function, allocates=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that makes arrays."""
+    return _compile(function, allocates=True)
+
+
+def _compile(function: Function, allocates: bool) -> Function:
+    # numba watches only a function's own file, and names its cache after the function. A digest in
+    # that name makes it notice a change to a callee or a constant too.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    jit = functools.partial(numba.njit, function, nogil=True, error_model="numpy", _nrt=allocates)
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:  # No cache folder is writable.
+        return cast(Function, jit(cache=False))
+
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for source_folder in (*_SHARED_FOLDERS, folder):
+        for source in sorted(source_folder.glob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()[:10]

@@ -1,0 +1,189 @@
+"""The rules of play: which moves are legal, and what each does."""
+
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.piles import card_at, has_moved, pop, push, rank_of, top_card
+from solitaire_envs.engine.records import MOVED, MoveList, MoveRecord, Position, RulesRecord
+from solitaire_envs.rules.cards import SUITS
+from solitaire_envs.rules.moves import FOUNDATION, STOCK
+
+
+@kernel
+def predecessor(rules: RulesRecord, card: int) -> int:
+    """The card of the same suit, one step lower."""
+    return int(card - rules.step * SUITS)
+
+
+@kernel
+def build_kind(rules: RulesRecord, card: int) -> int:
+    """A number shared by all the cards that would fit on the same cards as this one."""
+    return card if rules.build_in_suit else rank_of(card)
+
+
+@kernel
+def fits(rules: RulesRecord, card: int, under: int) -> bool:
+    return build_kind(rules, card) == build_kind(rules, predecessor(rules, under))
+
+
+@kernel
+def can_go_up(rules: RulesRecord, position: Position, card: int) -> bool:
+    return bool(position.up[predecessor(rules, card)] > position.up[card])
+
+
+@kernel
+def cards_due_before(rules: RulesRecord, position: Position, card: int) -> int:
+    """How many other cards must go up before a copy of this one can."""
+    due = 0
+    earlier = predecessor(rules, card)
+    while position.up[earlier] <= position.up[card]:
+        due += 1
+        earlier = predecessor(rules, earlier)
+    return due
+
+
+@kernel
+def run_length(rules: RulesRecord, position: Position, pile: int) -> int:
+    """The length of the run on top of a pile that has cards."""
+    top = position.height[pile] - 1
+    level = top
+    while level > 0 and top - level + 1 < rules.longest_run:
+        under = card_at(position, pile, level - 1)
+        if card_at(position, pile, level) != predecessor(rules, under):
+            break
+        level -= 1
+    return int(top - level + 1)
+
+
+@kernel
+def count_breaks(rules: RulesRecord, position: Position, pile: int) -> int:
+    """How many of a pile's cards do not fit on the card under them."""
+    breaks = 0
+    for level in range(1, position.height[pile]):
+        under = card_at(position, pile, level - 1)
+        breaks += not fits(rules, card_at(position, pile, level), under)
+    return breaks
+
+
+@kernel
+def list_moves(rules: RulesRecord, position: Position, legal: MoveList) -> None:
+    """List the legal moves with their actions. The leftmost empty pile stands for them all."""
+    legal.length = 0
+    legal.takers[:] = 0
+    space = rules.piles
+    for pile in range(rules.piles):
+        if position.height[pile] > 0:
+            wanted = predecessor(rules, top_card(position, pile))
+            legal.takers[build_kind(rules, wanted)] |= 1 << pile
+        elif rules.open_spaces:
+            space = min(space, pile)
+    for source in range(rules.piles):
+        if position.height[source] > 0:
+            _list_moves_from(rules, position, source, space, legal)
+    if position.stock_size > 0:
+        _add(legal, rules.piles * rules.piles, STOCK, STOCK, 1)
+
+
+@kernel
+def _list_moves_from(
+    rules: RulesRecord, position: Position, source: int, space: int, legal: MoveList
+) -> None:
+    if can_go_up(rules, position, top_card(position, source)):
+        _add(legal, source * rules.piles + source, source, FOUNDATION, 1)
+    run = run_length(rules, position, source)
+    for count in range(1, run + 1):
+        if not rules.split_runs and 1 < count < run:
+            continue
+        card = card_at(position, source, position.height[source] - count)
+        takers = legal.takers[build_kind(rules, card)]
+        while takers:
+            target = trailing_zeros(takers)
+            takers &= takers - 1
+            _add(legal, source * rules.piles + target, source, target, count)
+        if space < rules.piles:
+            action = rules.first_space_action + source * rules.longest_run + count - 1
+            _add(legal, action, source, space, count)
+
+
+@kernel
+def _add(legal: MoveList, action: int, source: int, target: int, count: int) -> None:
+    move = legal.moves[legal.length]
+    move.action = action
+    move.source = source
+    move.target = target
+    move.count = count
+    legal.length += 1
+
+
+@kernel
+def list_useful_moves(rules: RulesRecord, position: Position, useful: MoveList) -> None:
+    """List the legal moves, less those of a whole pile to an empty one, which change nothing."""
+    list_moves(rules, position, useful)
+    kept = 0
+    for index in range(useful.length):
+        move = useful.moves[index]
+        if move.action < rules.first_space_action or move.count < position.height[move.source]:
+            useful.moves[kept] = move
+            kept += 1
+    useful.length = kept
+
+
+@kernel
+def find_action(listed: MoveList, action: int) -> int:
+    """Where an action stands in a list of moves, or -1."""
+    for index in range(listed.length):
+        if listed.moves[index].action == action:
+            return index
+    return -1
+
+
+@kernel
+def reveals(position: Position, move: MoveRecord) -> bool:
+    """Whether a move would turn up a stock card."""
+    if position.stock_size == 0:
+        return False
+    return bool(move.source == STOCK or move.count == position.height[move.source])
+
+
+@kernel
+def makes_progress(position: Position, move: MoveRecord) -> bool:
+    """Whether a card would go up, leave the stock, or first leave the place where it was dealt."""
+    if move.target == FOUNDATION or reveals(position, move):
+        return True
+    height = position.height[move.source]
+    all_moved = True
+    for level in range(height - move.count, height):
+        all_moved &= has_moved(position, move.source, level)
+    return not all_moved
+
+
+@kernel
+def move_cards(position: Position, source: int, target: int, count: int) -> None:
+    """The part of a legal move that a player can foresee: all but what the stock does."""
+    if target == FOUNDATION:
+        position.up[pop(position, source)] += 1
+        position.cards_left -= 1
+    elif source != STOCK:
+        height = position.height[source]
+        for level in range(height - count, height):
+            push(position, target, card_at(position, source, level) + MOVED)
+        for _ in range(count):
+            pop(position, source)
+
+
+@kernel
+def play(rules: RulesRecord, position: Position, source: int, target: int, count: int) -> None:
+    """Make a legal move."""
+    move_cards(position, source, target, count)
+    if source == STOCK:
+        for pile in range(min(rules.piles, position.stock_size)):
+            draw(position, pile)
+    elif position.height[source] == 0 and position.stock_size > 0:
+        draw(position, source)
+
+
+@kernel
+def draw(position: Position, pile: int) -> None:
+    position.stock_size -= 1
+    push(position, pile, position.stock[position.stock_size])
+    position.stock[position.stock_size] = 0

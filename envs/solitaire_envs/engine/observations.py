@@ -1,0 +1,147 @@
+"""What a player sees. Nothing here depends on the order of the stock."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.moves import can_go_up, count_breaks, fits, run_length
+from solitaire_envs.engine.piles import (
+    card_at,
+    clear_piles,
+    count_foundations,
+    has_moved,
+    push,
+    rank_of,
+    suit_of,
+    top_card,
+)
+from solitaire_envs.engine.records import MOVED, Position, RulesRecord
+from solitaire_envs.rules.cards import ACE, CODES, KING, SUITS
+from solitaire_envs.rules.record import Rules
+
+OBSERVATIONS = {"features": np.float32, "cards": np.int8}
+
+# "cards": the piles, their heights, the copies up of each card, then these.
+HIGHEST_CELL = MOVED + CODES - 1
+IDLE_BASE = 100  # The idle count is written as two digits in this base, to fit int8.
+_FIRST_CODE = ACE * SUITS
+_FACES = KING * SUITS
+_STOCK_SIZE, _IDLE_HIGH, _IDLE_LOW = range(3)
+_CARDS_TAIL = 3
+
+# "features": a block for each pile, a block for each copy of each card, the stock and idle count.
+_TOP_RANK = 0
+_TOP_SUIT = _TOP_RANK + KING
+_TOP_GOES_UP, _HEIGHT, _RUN, _BREAKS, _PILE_BLOCK = range(_TOP_SUIT + SUITS, _TOP_SUIT + SUITS + 5)
+_IS_UP, _IN_STOCK, _PILE, _NEARNESS, _HAS_MOVED, _FITS, _COPY_BLOCK = range(7)
+_FEATURES_TAIL = 2
+
+
+def observation_size(rules: Rules, observation: str) -> int:
+    if observation == "cards":
+        return rules.piles * (rules.tallest + 1) + _FACES + _CARDS_TAIL
+    return rules.piles * _PILE_BLOCK + rules.cards * _COPY_BLOCK + _FEATURES_TAIL
+
+
+@kernel
+def write_cards(rules: RulesRecord, position: Position, idle: int, out: NDArray[np.int8]) -> None:
+    tallest = rules.tallest
+    for pile in range(rules.piles):
+        _copy(position.cells[pile], out[pile * tallest :], tallest)
+    heights = out[rules.piles * tallest :]
+    _copy(position.height, heights, rules.piles)
+    up = heights[rules.piles :]
+    _copy(position.up[_FIRST_CODE:], up, _FACES)
+    tail = up[_FACES:]
+    tail[_STOCK_SIZE] = position.stock_size
+    tail[_IDLE_HIGH] = idle // IDLE_BASE
+    tail[_IDLE_LOW] = idle % IDLE_BASE
+
+
+@kernel
+def _copy(source: NDArray[np.int8], target: NDArray[np.int8], length: int) -> None:
+    for index in range(length):
+        target[index] = source[index]
+
+
+@kernel
+def read_cards(rules: RulesRecord, observation: NDArray[np.int8], position: Position) -> None:
+    """Rebuild the position that a "cards" observation shows, with its stock sorted."""
+    heights = observation[rules.piles * rules.tallest :]
+    up = heights[rules.piles :]
+    clear_piles(rules, position)
+    position.stock_size = 0
+    for pile in range(rules.piles):
+        for level in range(heights[pile]):
+            push(position, pile, observation[pile * rules.tallest + level])
+    count_foundations(rules, position)
+    for card in range(_FIRST_CODE, CODES):
+        for _ in range(position.up[card] - up[card - _FIRST_CODE]):
+            position.stock[position.stock_size] = card
+            position.stock_size += 1
+    count_foundations(rules, position)
+
+
+@kernel
+def write_features(
+    rules: RulesRecord, position: Position, idle_share: float, out: NDArray[np.float32]
+) -> None:
+    out[:] = 0
+    for pile in range(rules.piles):
+        if position.height[pile] > 0:
+            _write_pile(rules, position, pile, out[pile * _PILE_BLOCK :])
+    copies = out[rules.piles * _PILE_BLOCK :]
+    _write_cards_out_of_sight(rules, position, copies)
+    for pile in range(rules.piles):
+        for level in range(position.height[pile]):
+            _write_pile_card(rules, position, pile, level, copies)
+    out[-2] = position.stock_size / rules.cards
+    out[-1] = idle_share
+
+
+@kernel
+def _write_pile(
+    rules: RulesRecord, position: Position, pile: int, block: NDArray[np.float32]
+) -> None:
+    top = top_card(position, pile)
+    block[_TOP_RANK + rank_of(top) - ACE] = 1
+    block[_TOP_SUIT + suit_of(top)] = 1
+    block[_TOP_GOES_UP] = can_go_up(rules, position, top)
+    block[_HEIGHT] = position.height[pile] / rules.tallest
+    block[_RUN] = run_length(rules, position, pile) / rules.longest_run
+    block[_BREAKS] = count_breaks(rules, position, pile) / rules.tallest
+
+
+@kernel
+def _first_copy(rules: RulesRecord, card: int) -> int:
+    face = (rank_of(card) - rules.first_rank) * rules.suits + suit_of(card)
+    return int(face * rules.decks * _COPY_BLOCK)
+
+
+@kernel
+def _write_cards_out_of_sight(
+    rules: RulesRecord, position: Position, copies: NDArray[np.float32]
+) -> None:
+    """Mark the copies that are up, and the rest as in the stock until a pile claims them."""
+    for rank in range(rules.first_rank, KING + 1):
+        for card in range(rank * SUITS, rank * SUITS + rules.suits):
+            first = _first_copy(rules, card)
+            for copy in range(rules.decks):
+                place = _IS_UP if copy < position.up[card] else _IN_STOCK
+                copies[first + copy * _COPY_BLOCK + place] = 1
+
+
+@kernel
+def _write_pile_card(
+    rules: RulesRecord, position: Position, pile: int, level: int, copies: NDArray[np.float32]
+) -> None:
+    card = card_at(position, pile, level)
+    start = _first_copy(rules, card)
+    while copies[start + _IN_STOCK] == 0:
+        start += _COPY_BLOCK
+    block = copies[start:]
+    block[_IN_STOCK] = 0
+    block[_PILE] = (pile + 1) / rules.piles
+    block[_NEARNESS] = 1 / (position.height[pile] - level)
+    block[_HAS_MOVED] = has_moved(position, pile, level)
+    block[_FITS] = level > 0 and fits(rules, card, card_at(position, pile, level - 1))

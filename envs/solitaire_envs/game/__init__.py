@@ -1,0 +1,1 @@
+"""`Game`, a position that Python code can read and play, and its text form."""

@@ -1,0 +1,181 @@
+"""One game in progress."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from solitaire_envs.engine import moves as engine
+from solitaire_envs.engine.dealing import deal_words, lay_out
+from solitaire_envs.engine.records import (
+    MOVE_LIST,
+    MOVED,
+    POSITION,
+    MoveList,
+    Records,
+    new_record,
+    rules_record,
+)
+from solitaire_envs.errors import InputError, check_whole
+from solitaire_envs.rules.cards import KING, Card
+from solitaire_envs.rules.deals import check_deal
+from solitaire_envs.rules.games import find_rules
+from solitaire_envs.rules.moves import Move
+from solitaire_envs.rules.record import Rules
+
+
+class Game:
+    """A position under a game's rules, which starts as PySolFC's deal of that number."""
+
+    def __init__(
+        self,
+        game: str | Rules,
+        deal: int,
+        *,
+        open_spaces: bool | None = None,
+        split_runs: bool | None = None,
+    ) -> None:
+        self._rules = find_rules(game, open_spaces=open_spaces, split_runs=split_runs)
+        check_deal(deal)
+        self._deal: int | None = int(deal)
+        self._positions: Records = np.zeros(1, POSITION)
+        lay_out(rules_record(self._rules), self._positions[0], deal_words([int(deal)])[0])
+
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
+    @property
+    def deal(self) -> int | None:
+        """The deal's number, if it is known."""
+        return self._deal
+
+    @property
+    def tableau(self) -> list[list[Card]]:
+        """The piles, each bottom card first."""
+        return [[Card.from_code(code) for code in pile] for pile in self._pile_codes()]
+
+    @property
+    def stock(self) -> list[Card]:
+        """The stock, next card first. A fair player reads it only after `determinize`."""
+        return [Card.from_code(code) for code in reversed(self._stock().tolist())]
+
+    @property
+    def foundations(self) -> list[Card]:
+        """The top card of each foundation: by suit, then by first rank, then highest first."""
+        rules = self._rules
+        up = self._positions["up"][0]
+        tops = []
+        for suit in range(rules.suits):
+            for first in range(rules.lowest_rank, rules.first_rank):
+                chain = [Card(rank, suit) for rank in range(first, KING + 1, rules.step)]
+                for copy in range(rules.decks):
+                    tops.append(max(card for card in chain if up[card.code] > copy))
+        return tops
+
+    @property
+    def cards_up(self) -> int:
+        """How many cards have been sent to the foundations."""
+        return self._rules.cards - int(self._positions["cards_left"][0])
+
+    @property
+    def won(self) -> bool:
+        return self.cards_up == self._rules.cards
+
+    def legal_moves(self) -> list[Move]:
+        moves = []
+        spaces = self._empty_piles()
+        for _, source, target, count in self._listed():
+            targets = spaces if target in spaces else [target]
+            moves += [Move(source, pile, count) for pile in targets]
+        return moves
+
+    def play(self, move: Move | str) -> None:
+        """Make a move. An illegal one raises ValueError and changes nothing."""
+        move = Move.from_text(move) if isinstance(move, str) else move
+        self.move_to_action(move)
+        position = self._positions[0]
+        engine.play(rules_record(self._rules), position, move.source, move.target, move.count)
+
+    def action_to_move(self, action: int) -> Move:
+        """The legal move that an env's action stands for."""
+        check_whole("an action", action, 0, self._rules.actions - 1)
+        legal = self._legal()
+        index = engine.find_action(legal, int(action))
+        if index < 0:
+            raise InputError(f"action {action} is not a legal move here")
+        _, source, target, count = legal["moves"][index].item()
+        return Move(source, target, count)
+
+    def move_to_action(self, move: Move | str) -> int:
+        """The env's action for a legal move. Any empty pile counts as the leftmost."""
+        move = Move.from_text(move) if isinstance(move, str) else move
+        if not isinstance(move, Move):
+            raise InputError(f"{move!r} is not a move: give a Move, or text such as '3>7'")
+        spaces = self._empty_piles()
+        wanted = (move.source, spaces[0] if move.target in spaces else move.target, move.count)
+        for listed in self._listed():
+            if listed[1:] == wanted:
+                return listed[0]
+        raise InputError(f"{move} is not a legal move here")
+
+    def key(self) -> Hashable:
+        """Equal for equal positions. Once there is no stock, the order of piles does not count."""
+        stock = self._stock().tobytes()
+        piles = self._pile_codes()
+        return (stock, *(piles if stock else sorted(piles)))
+
+    def copy(self) -> "Game":
+        return game_at(self._rules, self._positions, self._deal)
+
+    __copy__ = copy
+
+    def determinize(self, rng: np.random.Generator) -> "Game":
+        """A copy that a fair player may see: the stock is reshuffled, and the deal number gone."""
+        game = game_at(self._rules, self._positions)
+        stock = game._stock()
+        stock.sort()  # Otherwise the same `rng` could undo the shuffle.
+        rng.shuffle(stock)
+        return game
+
+    def __repr__(self) -> str:
+        return f"<Game {self._rules.name}, deal {self._deal}, {self.cards_up} cards up>"
+
+    def _stock(self) -> Records:
+        return self._positions["stock"][0, : self._positions["stock_size"][0]]
+
+    def _pile_codes(self) -> list[bytes]:
+        cells = self._positions["cells"][0, : self._rules.piles] % MOVED
+        return [pile.tobytes().rstrip(b"\0") for pile in cells]
+
+    def _empty_piles(self) -> list[int]:
+        heights = self._positions["height"][0].tolist()
+        return [pile for pile in range(self._rules.piles) if heights[pile] == 0]
+
+    def _legal(self) -> MoveList:
+        legal = new_record(MOVE_LIST)
+        engine.list_moves(rules_record(self._rules), self._positions[0], legal)
+        return legal
+
+    def _listed(self) -> list[tuple[int, int, int, int]]:
+        """The action, source, target and count of each move that the engine lists."""
+        legal = self._legal()
+        return list(legal["moves"][: legal["length"]].tolist())
+
+
+def game_at(rules: Rules, positions: Records, deal: int | None = None) -> Game:
+    """A game at a copy of an engine position, given as an array of one."""
+    game = Game.__new__(Game)
+    game._rules = rules
+    game._deal = deal
+    game._positions = copy_records(positions)
+    return game
+
+
+def position_of(game: Game) -> Records:
+    """A copy of a game's engine position, as an array of one."""
+    return copy_records(game._positions)
+
+
+def copy_records(records: Records) -> Records:
+    # NumPy copies a structured array field by field, which is many times slower than by bytes.
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)

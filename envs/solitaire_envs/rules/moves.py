@@ -1,0 +1,55 @@
+"""Moves and their notation."""
+
+import re
+from dataclasses import dataclass
+
+from solitaire_envs.errors import InputError
+
+STOCK = -1  # The source of a deal.
+FOUNDATION = -2  # The target of a card that goes up.
+
+_NOTATION = re.compile(r"([1-9]\d?)>(?:f|([1-9]\d?)(?:x([1-9]\d?))?)", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Move:
+    """`count` cards from pile `source` to pile `target`. Piles count from 0, and from 1 in text."""
+
+    source: int
+    target: int
+    count: int = 1
+
+    @property
+    def is_deal(self) -> bool:
+        return self.source == STOCK
+
+    @property
+    def goes_up(self) -> bool:
+        return self.target == FOUNDATION
+
+    def __str__(self) -> str:
+        if self.is_deal:
+            return "deal"
+        if self.goes_up:
+            return f"{self.source + 1}>f"
+        length = f"x{self.count}" if self.count != 1 else ""
+        return f"{self.source + 1}>{self.target + 1}{length}"
+
+    def __repr__(self) -> str:
+        return f"<Move {self}>"
+
+    @classmethod
+    def from_text(cls, text: str) -> "Move":
+        written = "".join(text.split()).lower()
+        if written == "deal":
+            return DEAL
+        match = _NOTATION.fullmatch(written)
+        if match is None:
+            raise InputError(f"{text!r} is not a move: write 3>f, 3>7, 3>7x2 or deal")
+        source, target, count = match.groups()
+        if target is None:
+            return cls(int(source) - 1, FOUNDATION)
+        return cls(int(source) - 1, int(target) - 1, int(count or 1))
+
+
+DEAL = Move(STOCK, STOCK)

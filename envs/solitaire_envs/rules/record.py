@@ -1,0 +1,130 @@
+"""The record of parameters that states a game."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+from solitaire_envs.errors import InputError, check_flag, check_whole
+from solitaire_envs.rules.cards import ACE, KING, SUITS, Card
+
+MAX_DECKS = 4
+MAX_PILES = 13
+MAX_HEIGHT = 64
+MAX_STOCK = 96
+RULE_OPTIONS = ("open_spaces", "split_runs")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """A game of face-up piles, whose lowest cards start foundations that go up in suit."""
+
+    name: str
+    """A lower-case identifier, such as "castle_mount"."""
+    decks: int
+    piles: int
+    dealt: int
+    """Cards dealt to each pile. Any left over are a hidden stock, which deals a card to every pile
+    and refills a pile that empties."""
+    step: int = 1
+    """Ranks between neighbours, on foundations and piles alike."""
+    build_in_suit: bool = False
+    """Whether a card may only go on one of its own suit."""
+    move_runs: bool = True
+    """Whether a run in one suit may move as one. If not, cards move singly."""
+    split_runs: bool = True
+    """Whether any top part of a run may move. If not, only the top card or the whole run."""
+    open_spaces: bool = True
+    """Whether any card or run may go to an empty pile."""
+    suits: int = SUITS
+    """Fewer than four make a small game."""
+    lowest_rank: int = ACE
+    """Lower ranks are left out, which makes a small game."""
+    options: tuple[str, ...] = ()
+    """Which of "open_spaces" and "split_runs" a user may set."""
+
+    def __post_init__(self) -> None:
+        if not (self.name.isascii() and self.name.isidentifier() and self.name.islower()):
+            raise InputError(f"a game's name is written like 'castle_mount', not {self.name!r}")
+        check_whole("decks", self.decks, 1, MAX_DECKS)
+        check_whole("piles", self.piles, 2, MAX_PILES)
+        check_whole("step", self.step, 1, 2)
+        check_whole("suits", self.suits, 1, SUITS)
+        check_whole("lowest_rank", self.lowest_rank, ACE, KING - self.step)
+        check_whole("dealt", self.dealt, 1, self.cards // self.piles)
+        for flag in ("build_in_suit", "move_runs", *RULE_OPTIONS):
+            check_flag(flag, getattr(self, flag))
+        if not set(self.options) <= set(RULE_OPTIONS):
+            raise InputError(f"options may only name {' and '.join(RULE_OPTIONS)}")
+        # JSON gives a list, and a record must stay hashable.
+        object.__setattr__(self, "options", tuple(self.options))
+        if self.stock > MAX_STOCK:
+            raise InputError(f"a stock of {self.stock} cards is past the limit of {MAX_STOCK}")
+        if self.tallest > MAX_HEIGHT:
+            raise InputError(f"a pile could reach {self.tallest} cards: the limit is {MAX_HEIGHT}")
+
+    def with_options(self, **options: bool | None) -> "Rules":
+        """These rules with some options set. None leaves an option as it is."""
+        changes = {}
+        for option, value in options.items():
+            if option not in RULE_OPTIONS:
+                raise InputError(f"unknown option {option!r}")
+            if value is None or value == getattr(self, option):
+                continue
+            if option not in self.options:
+                raise InputError(f"{self.name} has no {option} option")
+            changes[option] = value
+        return dataclasses.replace(self, **changes) if changes else self  # type: ignore[arg-type]
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ").title()
+
+    @property
+    def first_rank(self) -> int:
+        """The lowest rank that does not start on a foundation."""
+        return self.lowest_rank + self.step
+
+    @property
+    def faces(self) -> list[Card]:
+        """One copy of each card in play."""
+        ranks = range(self.first_rank, KING + 1)
+        return [Card(rank, suit) for rank in ranks for suit in range(self.suits)]
+
+    @property
+    def cards(self) -> int:
+        """How many cards must go up to win."""
+        return self.decks * self.suits * (KING + 1 - self.first_rank)
+
+    @property
+    def stock(self) -> int:
+        """The size of the stock at the start."""
+        return self.cards - self.piles * self.dealt
+
+    @property
+    def longest_build(self) -> int:
+        """The most cards that can lie in order: a king down to the lowest card in play."""
+        return (KING - self.first_rank) // self.step + 1
+
+    @property
+    def longest_run(self) -> int:
+        """The most cards that one move can carry."""
+        return self.longest_build if self.move_runs else 1
+
+    @property
+    def tallest(self) -> int:
+        """A bound on a pile's height.
+
+        Moves only ever extend a build. So a pile holds at most its buried first cards, one build
+        from the top one, and one more build for each deal from the stock.
+        """
+        deals = math.ceil(self.stock / self.piles)
+        return self.dealt - 1 + (1 + deals) * self.longest_build
+
+    @property
+    def first_space_action(self) -> int:
+        """The first action to an empty pile: those between piles and the deal come before it."""
+        return self.piles * self.piles + (self.stock > 0)
+
+    @property
+    def actions(self) -> int:
+        return self.first_space_action + self.piles * self.longest_run
