@@ -62,12 +62,11 @@ class SolitaireEnv(gym.Env[Observation, SupportsIndex]):
             index = -1
         if not 0 <= index < setup.actions:
             raise InputError(f"an action is a whole number below {setup.actions}, not {action!r}")
-        episode = self._episodes[0]
-        if setup.raises_on_illegal and engine.forbids(episode, index):
+        if setup.raises_on_illegal and engine.forbids(self._episodes[0], index):
             raise InputError(f"the mask forbids action {index}")
         observation = np.empty(setup.observation_size, setup.observation_type)
         mask = np.empty(setup.actions, np.int8)
-        reward, end = engine.step_and_show(setup.settings[0], episode, index, observation, mask)
+        reward, end = engine.step_and_show(setup.settings, self._episodes, index, observation, mask)
         if end == ILLEGAL:
             setup.warn_of_illegal_action()
         return observation, reward, end != PLAYING, False, self._info(mask, end)

@@ -1,6 +1,7 @@
 """The native vector env."""
 
 import functools
+import itertools
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -63,7 +64,7 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
         self._episodes = np.zeros(num_envs, EPISODE)
         self._has_reset = False
         edges = np.linspace(0, num_envs, min(num_threads, num_envs) + 1, dtype=int)
-        self._shares = [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+        self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
 
     @functools.cached_property
     def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]

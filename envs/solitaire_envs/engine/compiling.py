@@ -31,7 +31,9 @@ def _compile(function: Function, allocates: bool) -> Function:
     # numba watches only a function's own file, and names its cache after the function. A digest in
     # that name makes it notice a change to a callee or a constant too.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    jit = functools.partial(numba.njit, function, nogil=True, error_model="numpy", _nrt=allocates)
+    jit = functools.partial(
+        numba.njit, function, nogil=True, error_model="numpy", _nrt=allocates, forceinline=True
+    )
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:  # No cache folder is writable.

@@ -10,14 +10,14 @@ from solitaire_envs.engine.dealing import DEAL_WORDS, WORD_BITS, WORD_MASK, lay_
 from solitaire_envs.engine.keys import key_after, position_key
 from solitaire_envs.engine.moves import (
     find_action,
-    list_useful_moves,
+    list_moves,
     makes_progress,
     play,
     reveals,
 )
 from solitaire_envs.engine.observations import write_cards, write_features
 from solitaire_envs.engine.piles import scramble
-from solitaire_envs.engine.records import MOVE_LIST, POSITION, RULES
+from solitaire_envs.engine.records import MOVE_LIST, POSITION, RULES, Records
 from solitaire_envs.engine.rewards import score
 from solitaire_envs.rules.deals import TRAINING_DEALS
 from solitaire_envs.rules.moves import FOUNDATION
@@ -28,6 +28,7 @@ Settings: TypeAlias = Any
 ENDS = ("", "illegal", "won", "stuck", "repeat", "idle")
 PLAYING, ILLEGAL, WON, STUCK, REPEAT, IDLE = range(len(ENDS))
 RECENT_POSITIONS = 16
+_KEY_BUCKETS = np.uint64(256)
 
 SETTINGS = np.dtype(
     [
@@ -50,6 +51,7 @@ EPISODE = np.dtype(
         ("end", np.int8),
         ("terminated", np.bool_),  # Whether a step has reported the end.
         ("recent", np.uint64, RECENT_POSITIONS),  # A ring of position keys.
+        ("recent_by_bucket", np.int8, int(_KEY_BUCKETS)),  # Counts that spare most scans of it.
         ("position", POSITION),
         ("allowed", MOVE_LIST),
     ],
@@ -90,7 +92,9 @@ def begin(settings: Settings, episode: Episode) -> None:
     episode.moves_made = 0
     episode.idle = 0
     episode.terminated = False
-    episode.recent[:] = position_key(settings.rules, episode.position)
+    episode.recent[:] = 0
+    episode.recent_by_bucket[:] = 0
+    episode.recent_by_bucket[0] = RECENT_POSITIONS
     _review(settings, episode)
 
 
@@ -129,7 +133,7 @@ def _make_move(settings: Settings, episode: Episode, index: int) -> None:
 @kernel
 def _review(settings: Settings, episode: Episode) -> None:
     """Find the moves that the mask allows in a new position, and whether the episode is over."""
-    list_useful_moves(settings.rules, episode.position, episode.allowed)
+    list_moves(settings.rules, episode.position, episode.allowed, False)
     useful_moves = episode.allowed.length
     if settings.mask_repeats:
         _drop_repeats(settings, episode)
@@ -150,23 +154,33 @@ def _drop_repeats(settings: Settings, episode: Episode) -> None:
     position = episode.position
     allowed = episode.allowed
     key = position_key(settings.rules, position)
-    episode.recent[episode.moves_made % RECENT_POSITIONS] = key
+    _remember(episode, key)
     kept = 0
     for index in range(allowed.length):
         move = allowed.moves[index]
         is_one_way = move.target == FOUNDATION or reveals(position, move)
         is_new = is_one_way or not _is_recent(episode, key_after(position, key, move))
-        allowed.moves[kept] = move
+        allowed.moves[np.uint16(kept)] = move
         kept += is_new
     allowed.length = kept
 
 
 @kernel
 def _is_recent(episode: Episode, key: np.uint64) -> bool:
+    if episode.recent_by_bucket[key % _KEY_BUCKETS] == 0:
+        return False
     found = False
     for slot in range(RECENT_POSITIONS):
         found |= episode.recent[slot] == key
     return found
+
+
+@kernel
+def _remember(episode: Episode, key: np.uint64) -> None:
+    slot = episode.moves_made % RECENT_POSITIONS
+    episode.recent_by_bucket[episode.recent[slot] % _KEY_BUCKETS] -= 1
+    episode.recent_by_bucket[key % _KEY_BUCKETS] += 1
+    episode.recent[slot] = key
 
 
 @kernel
@@ -199,9 +213,10 @@ def reported_deal(episode: Episode) -> int:
 
 @kernel
 def step_and_show(
-    settings: Settings, episode: Episode, action: int, out: NDArray[Any], mask: NDArray[np.int8]
+    setups: Records, episodes: Records, action: int, out: NDArray[Any], mask: NDArray[np.int8]
 ) -> tuple[float, int]:
-    """A single env's whole step in one call, since a call costs more than the work."""
+    """A single env's whole step. It takes arrays of one, which cross from Python fastest."""
+    settings, episode = setups[0], episodes[0]
     reward = take_action(settings, episode, action)
     write_observation(settings, episode, out)
     write_mask(episode, mask)

@@ -6,6 +6,9 @@ from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.piles import card_at, card_hash, scramble
 from solitaire_envs.engine.records import MoveRecord, Position, RulesRecord
 
+_ODD_FACTOR = np.uint64(0xD6E8FEB86659FD93)
+_HALF_WORD = np.uint64(32)
+
 
 @kernel
 def position_key(rules: RulesRecord, position: Position) -> np.uint64:
@@ -34,5 +37,7 @@ def key_after(position: Position, key: np.uint64, move: MoveRecord) -> np.uint64
 
 @kernel
 def _pile_key(position: Position, pile: int, pile_hash: np.uint64) -> np.uint64:
+    """Not linear in the pile's hash, so that two piles cannot trade cards unnoticed."""
     place = pile if position.stock_size > 0 else 0
-    return scramble(pile_hash + np.uint64(place))
+    product = pile_hash * (_ODD_FACTOR + np.uint64(2 * place))
+    return product ^ (product >> _HALF_WORD)

@@ -1,5 +1,6 @@
 """The rules of play: which moves are legal, and what each does."""
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from solitaire_envs.engine.compiling import kernel
@@ -7,6 +8,8 @@ from solitaire_envs.engine.piles import card_at, has_moved, pop, push, rank_of, 
 from solitaire_envs.engine.records import MOVED, MoveList, MoveRecord, Position, RulesRecord
 from solitaire_envs.rules.cards import SUITS
 from solitaire_envs.rules.moves import FOUNDATION, STOCK
+
+_USUAL_TAKERS = 2
 
 
 @kernel
@@ -66,8 +69,11 @@ def count_breaks(rules: RulesRecord, position: Position, pile: int) -> int:
 
 
 @kernel
-def list_moves(rules: RulesRecord, position: Position, legal: MoveList) -> None:
-    """List the legal moves with their actions. The leftmost empty pile stands for them all."""
+def list_moves(rules: RulesRecord, position: Position, legal: MoveList, useless_too: bool) -> None:
+    """List the legal moves with their actions. The leftmost empty pile stands for them all.
+
+    Moving a whole pile to an empty one changes nothing, and is listed only with `useless_too`.
+    """
     legal.length = 0
     legal.takers[:] = 0
     space = rules.piles
@@ -78,54 +84,45 @@ def list_moves(rules: RulesRecord, position: Position, legal: MoveList) -> None:
         elif rules.open_spaces:
             space = min(space, pile)
     for source in range(rules.piles):
-        if position.height[source] > 0:
-            _list_moves_from(rules, position, source, space, legal)
-    if position.stock_size > 0:
-        _add(legal, rules.piles * rules.piles, STOCK, STOCK, 1)
-
-
-@kernel
-def _list_moves_from(
-    rules: RulesRecord, position: Position, source: int, space: int, legal: MoveList
-) -> None:
-    if can_go_up(rules, position, top_card(position, source)):
-        _add(legal, source * rules.piles + source, source, FOUNDATION, 1)
-    run = run_length(rules, position, source)
-    for count in range(1, run + 1):
-        if not rules.split_runs and 1 < count < run:
+        height = position.height[source]
+        if height == 0:
             continue
-        card = card_at(position, source, position.height[source] - count)
-        takers = legal.takers[build_kind(rules, card)]
-        while takers:
-            target = trailing_zeros(takers)
-            takers &= takers - 1
-            _add(legal, source * rules.piles + target, source, target, count)
-        if space < rules.piles:
-            action = rules.first_space_action + source * rules.longest_run + count - 1
-            _add(legal, action, source, space, count)
+        goes_up = can_go_up(rules, position, top_card(position, source))
+        _offer(legal, goes_up, source * rules.piles + source, source, FOUNDATION, 1)
+        run = run_length(rules, position, source)
+        for count in range(1, run + 1):
+            if not rules.split_runs and 1 < count < run:
+                continue
+            _list_builds(rules, card_at(position, source, height - count), source, count, legal)
+            if space < rules.piles:
+                action = rules.first_space_action + source * rules.longest_run + count - 1
+                _offer(legal, useless_too or count < height, action, source, space, count)
+    _offer(legal, position.stock_size > 0, rules.piles * rules.piles, STOCK, STOCK, 1)
 
 
 @kernel
-def _add(legal: MoveList, action: int, source: int, target: int, count: int) -> None:
-    move = legal.moves[legal.length]
+def _list_builds(rules: RulesRecord, card: int, source: int, count: int, legal: MoveList) -> None:
+    """List the moves onto other cards for the run that starts at `card`."""
+    takers = np.int64(legal.takers[build_kind(rules, card)])
+    # Whether a pile takes the card is a coin toss to the processor, so the usual cases do not branch.
+    while True:
+        for _ in range(_USUAL_TAKERS):
+            target = trailing_zeros(takers)
+            _offer(legal, takers != 0, source * rules.piles + target, source, target, count)
+            takers &= takers - 1
+        if takers == 0:
+            return
+
+
+@kernel
+def _offer(legal: MoveList, keep: bool, action: int, source: int, target: int, count: int) -> None:
+    """Write a move at the end of the list, and count it in only if `keep`."""
+    move = legal.moves[np.uint16(legal.length)]
     move.action = action
     move.source = source
     move.target = target
     move.count = count
-    legal.length += 1
-
-
-@kernel
-def list_useful_moves(rules: RulesRecord, position: Position, useful: MoveList) -> None:
-    """List the legal moves, less those of a whole pile to an empty one, which change nothing."""
-    list_moves(rules, position, useful)
-    kept = 0
-    for index in range(useful.length):
-        move = useful.moves[index]
-        if move.action < rules.first_space_action or move.count < position.height[move.source]:
-            useful.moves[kept] = move
-            kept += 1
-    useful.length = kept
+    legal.length += keep
 
 
 @kernel

@@ -137,11 +137,13 @@ def _write_pile_card(
 ) -> None:
     card = card_at(position, pile, level)
     start = _first_copy(rules, card)
-    while copies[start + _IN_STOCK] == 0:
-        start += _COPY_BLOCK
-    block = copies[start:]
-    block[_IN_STOCK] = 0
-    block[_PILE] = (pile + 1) / rules.piles
-    block[_NEARNESS] = 1 / (position.height[pile] - level)
-    block[_HAS_MOVED] = has_moved(position, pile, level)
-    block[_FITS] = level > 0 and fits(rules, card, card_at(position, pile, level - 1))
+    # Claim the first copy that is neither up nor already claimed.
+    unclaimed = 0.0
+    for copy in range(rules.decks):
+        unclaimed += copies[start + copy * _COPY_BLOCK + _IN_STOCK]
+    start += (rules.decks - int(unclaimed)) * _COPY_BLOCK
+    copies[start + _IN_STOCK] = 0
+    copies[start + _PILE] = (pile + 1) / rules.piles
+    copies[start + _NEARNESS] = 1 / (position.height[pile] - level)
+    copies[start + _HAS_MOVED] = has_moved(position, pile, level)
+    copies[start + _FITS] = level > 0 and fits(rules, card, card_at(position, pile, level - 1))

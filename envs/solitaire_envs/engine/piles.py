@@ -5,10 +5,12 @@ import numpy as np
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.records import MOVED, Position, RulesRecord
 from solitaire_envs.rules.cards import CODES, SUITS
+from solitaire_envs.rules.record import MAX_HEIGHT
 
 _SPLITMIX_SHIFTS = (np.uint64(30), np.uint64(27), np.uint64(31))
 _SPLITMIX_FACTORS = (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
 _CARD_BITS = MOVED - 1
+_CARD_HASHES = np.random.PCG64(0).random_raw(MAX_HEIGHT * CODES)
 
 
 @kernel
@@ -23,7 +25,7 @@ def scramble(number: int | np.uint64) -> np.uint64:
 @kernel
 def card_hash(card: int, level: int) -> np.uint64:
     """What a card at this height gives to its pile's hash."""
-    return scramble(level * CODES + card)
+    return _CARD_HASHES[np.uint16(level * CODES + card)]  # type: ignore[no-any-return]
 
 
 @kernel
@@ -43,7 +45,7 @@ def card_in(cell: int) -> int:
 
 @kernel
 def card_at(position: Position, pile: int, level: int) -> int:
-    return card_in(position.cells[pile, level])
+    return card_in(position.cells[np.uint8(pile), np.uint8(level)])  # Unsigned skips a wrap test.
 
 
 @kernel

@@ -153,7 +153,7 @@ class Game:
 
     def _legal(self) -> MoveList:
         legal = new_record(MOVE_LIST)
-        engine.list_moves(rules_record(self._rules), self._positions[0], legal)
+        engine.list_moves(rules_record(self._rules), self._positions[0], legal, True)
         return legal
 
     def _listed(self) -> list[tuple[int, int, int, int]]:
