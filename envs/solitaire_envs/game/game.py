@@ -1,9 +1,13 @@
 """One game in progress."""
 
+import io
+import warnings
 from collections.abc import Hashable
 
 import numpy as np
 
+from solitaire_envs.drawing.table import as_image
+from solitaire_envs.drawing.terminal import as_ansi
 from solitaire_envs.engine import moves as engine
 from solitaire_envs.engine.dealing import deal_words, lay_out
 from solitaire_envs.engine.records import (
@@ -16,6 +20,8 @@ from solitaire_envs.engine.records import (
     rules_record,
 )
 from solitaire_envs.errors import InputError, check_whole
+from solitaire_envs.game.text.position import GUESSED_STOCK, parse_position
+from solitaire_envs.game.text.writing import write_position
 from solitaire_envs.rules.cards import KING, Card
 from solitaire_envs.rules.deals import check_deal
 from solitaire_envs.rules.games import find_rules
@@ -136,6 +142,27 @@ class Game:
         stock.sort()  # Otherwise the same `rng` could undo the shuffle.
         rng.shuffle(stock)
         return game
+
+    def to_text(self) -> str:
+        """The whole position, with the rule options and the stock's order."""
+        return write_position(self, self._positions["cells"][0])
+
+    @staticmethod
+    def from_text(text: str) -> "Game":
+        """Read what `to_text` or a person wrote. An impossible position raises ValueError."""
+        written = parse_position(text)
+        if written.stock_is_guessed:
+            warnings.warn(GUESSED_STOCK, stacklevel=2)
+        return game_at(written.rules, written.positions, written.deal)
+
+    def __str__(self) -> str:
+        return as_ansi(self, colour=False)
+
+    def _repr_png_(self) -> bytes:
+        """The picture that a notebook shows."""
+        png = io.BytesIO()
+        as_image(self).save(png, "PNG")
+        return png.getvalue()
 
     def __repr__(self) -> str:
         return f"<Game {self._rules.name}, deal {self._deal}, {self.cards_up} cards up>"

@@ -1,0 +1,96 @@
+"""A position as a picture of a card table."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from PIL import Image, ImageDraw
+
+from solitaire_envs.drawing.cards import CORNER, HEIGHT, WIDTH, card_image, font
+from solitaire_envs.drawing.layout import CAPTION_HEIGHT, RAIL, Layout, Point
+from solitaire_envs.drawing.terminal import status_line
+from solitaire_envs.rules.cards import Card
+from solitaire_envs.rules.moves import Move
+from solitaire_envs.rules.record import Rules
+
+if TYPE_CHECKING:
+    from solitaire_envs.game.game import Game
+
+_FELT, _FELT_SHADE, _CHALK = "#1d6b45", "#155536", "#a9d2b9"
+_WOOD, _WOOD_EDGE, _CREAM = "#4b2e1b", "#2c190d", "#f6ead2"
+_MARK, _MARK_WIDTH = "#ffc933", 3
+_CAPTION_SIZE, _NUMBER_SIZE, _COUNT_SIZE = 18, 14, 20
+_CAPTION_INSET = 22
+_NUMBER_RISE = 12
+_SHADOW = 2
+
+
+def as_image(game: "Game", *, caption: str = "", last_move: Move | None = None) -> Image.Image:
+    """The table in RGB. `last_move` outlines the cards that it carried to another pile."""
+    layout = Layout(game.rules)
+    image = _bare_table(game.rules).copy()
+    draw = ImageDraw.Draw(image)
+    lettering = font(_CAPTION_SIZE)
+    middle = CAPTION_HEIGHT / 2
+    draw.text((_CAPTION_INSET, middle), status_line(game), _CREAM, lettering, anchor="lm")
+    draw.text((image.width - _CAPTION_INSET, middle), caption, _CREAM, lettering, anchor="rm")
+
+    if game.stock:
+        _lay_stock(image, layout, len(game.stock))
+    for index, card in enumerate(game.foundations):
+        _lay_cards(image, [card], [layout.foundation(index)], layout.foundation_width)
+    for pile, cards in enumerate(game.tableau):
+        places = layout.pile(pile, len(cards))
+        _lay_cards(image, cards, places, WIDTH)
+        if last_move is not None and last_move.target == pile:
+            _outline(draw, places[-last_move.count :])
+    return image
+
+
+@functools.cache
+def _bare_table(rules: Rules) -> Image.Image:
+    layout = Layout(rules)
+    image = Image.new("RGB", layout.size, _WOOD)
+    draw = ImageDraw.Draw(image)
+    felt = (RAIL, CAPTION_HEIGHT, image.width - RAIL - 1, image.height - RAIL - 1)
+    draw.rounded_rectangle(felt, 2 * CORNER, _FELT, _WOOD_EDGE, _SHADOW)
+    if rules.stock:
+        draw.rounded_rectangle(_box(layout.stock(), layout.foundation_width), CORNER, _FELT_SHADE)
+    for pile in range(rules.piles):
+        [(left, top)] = layout.pile(pile, 1)
+        centre = (left + WIDTH / 2, top - _NUMBER_RISE)
+        draw.text(centre, str(pile + 1), _CHALK, font(_NUMBER_SIZE), anchor="mm")
+        draw.rounded_rectangle(_box((left, top), WIDTH), CORNER, _FELT_SHADE)
+    return image
+
+
+def _lay_stock(image: Image.Image, layout: Layout, cards: int) -> None:
+    _lay_cards(image, [None], [layout.stock()], layout.foundation_width)
+    left, top, right, bottom = _box(layout.stock(), layout.foundation_width)
+    centre = ((left + right) / 2, (top + bottom) / 2)
+    draw = ImageDraw.Draw(image)
+    x, y = centre
+    radius = _COUNT_SIZE * 0.8
+    draw.rounded_rectangle((x - radius, y - radius, x + radius, y + radius), CORNER, _CREAM)
+    draw.text(centre, str(cards), _WOOD_EDGE, font(_COUNT_SIZE), anchor="mm")
+
+
+def _lay_cards(
+    image: Image.Image, cards: list[Card] | list[None], places: list[Point], width: int
+) -> None:
+    draw = ImageDraw.Draw(image)
+    for left, top in places:
+        draw.rounded_rectangle(_box((left + _SHADOW, top + _SHADOW), width), CORNER, _FELT_SHADE)
+    for card, place in zip(cards, places, strict=True):
+        face = card_image(card, width)
+        image.paste(face, place, face)
+
+
+def _outline(draw: ImageDraw.ImageDraw, places: list[Point]) -> None:
+    lefts, tops = zip(*places, strict=True)
+    box = (min(lefts) - 1, min(tops) - 1, max(lefts) + WIDTH, max(tops) + HEIGHT)
+    draw.rounded_rectangle(box, CORNER, outline=_MARK, width=_MARK_WIDTH)
+
+
+def _box(place: Point, width: int) -> tuple[int, int, int, int]:
+    left, top = place
+    return left, top, left + width - 1, top + width * HEIGHT // WIDTH - 1

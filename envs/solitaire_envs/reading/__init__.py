@@ -1,0 +1,1 @@
+"""Text as people type and save it. Nothing here knows the rules, so they may build on it."""

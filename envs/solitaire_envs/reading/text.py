@@ -1,0 +1,44 @@
+"""Reading a text file, and evening out the differences that mean nothing."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from solitaire_envs.errors import InputError
+
+# Variation selectors, zero-width characters, direction marks and a byte order mark.
+_INVISIBLE = re.compile("[\ufe0e\ufe0f\u200b-\u200f\u2060\ufeff]")
+_LINE_END = re.compile(r"\r\n?|\n")
+_LONGEST_QUOTE = 40
+
+
+def read_text(path: str | os.PathLike[str], kind: str, most_bytes: int) -> str:
+    """A UTF-8 file's text. `kind` says what it should hold, such as "a position"."""
+    too_large = InputError(f"{path} is too large for {kind}: the limit is {most_bytes:,} bytes")
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size > most_bytes:
+                raise too_large
+            content = file.read(most_bytes + 1)  # A pipe has no size to ask for.
+        if len(content) > most_bytes:
+            raise too_large
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8 or as CSV UTF-8") from None
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. Odd spaces become plain ones."""
+    plain = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    for number, line in enumerate(_LINE_END.split(plain), 1):
+        if line.strip():
+            yield number, line
+
+
+def quoted(word: str) -> str:
+    """A user's word, short and safe enough for a one-line message."""
+    return repr(word if len(word) <= _LONGEST_QUOTE else word[:_LONGEST_QUOTE] + "...")
