@@ -1,0 +1,104 @@
+"""One best-first search from a position, on a hand-made cost or a learned one."""
+
+import time
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_agents.search.growth import advance, grow_by_hand_made_cost
+from solitaire_agents.search.proof import is_closed
+from solitaire_agents.search.reductions import NO_PILE, safe_pile
+from solitaire_agents.search.tree import NO_NODE, new_tree
+from solitaire_envs import Game, Move
+from solitaire_envs.engine.moves import play
+from solitaire_envs.engine.records import Records, rules_record
+from solitaire_envs.game.game import position_of
+from solitaire_envs.rules.moves import FOUNDATION
+
+# Gives the cost of each engine position in an array.
+Guide: TypeAlias = Callable[[Records], NDArray[np.float32]]
+
+_NODES_BETWEEN_CLOCK_CHECKS = 10_000
+
+
+class Search:
+    """With `stops_at_reveals` the search is fair: a position that empties a pile is kept as it
+    stands before the refill, and no deal is tried."""
+
+    def __init__(
+        self,
+        game: Game,
+        budget: int,
+        weights: Records,
+        guide: Guide | None = None,
+        stops_at_reveals: bool = False,
+    ) -> None:
+        self._game = game
+        self._budget = budget
+        self._weights = weights
+        self._guide = guide
+        self._settles = not stops_at_reveals
+        self._tree = new_tree(game.rules, position_of(game), budget, stops_at_reveals)
+        self._state = self._tree.states[0]
+
+    @property
+    def positions(self) -> int:
+        return int(self._state["nodes"])
+
+    @property
+    def has_won(self) -> bool:
+        return bool(self._state["winner"] != NO_NODE)
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.positions > 0 and not self.has_won and self._state["queued"] == 0
+
+    def run(self, deadline: float = np.inf) -> None:
+        """Search until a win, exhaustion, the budget, or the deadline on `time.monotonic`."""
+        while not (self.has_won or self.is_exhausted or self.positions >= self._budget):
+            if time.monotonic() > deadline:
+                return
+            self._grow(min(self._budget, self.positions + _NODES_BETWEEN_CLOCK_CHECKS))
+
+    def proves_loss(self, deadline: float) -> bool:
+        if not self.is_exhausted:
+            return False
+        for first in range(0, self.positions, _NODES_BETWEEN_CLOCK_CHECKS):
+            end = min(first + _NODES_BETWEEN_CLOCK_CHECKS, self.positions)
+            if time.monotonic() > deadline or not is_closed(self._tree, first, end):
+                return False
+        return True
+
+    def best_line(self) -> list[Move]:
+        """The moves to a win or, failing that, to the position of least cost."""
+        nodes = self._tree.nodes[: self.positions]
+        node = self._state["winner"] if self.has_won else nodes["cost"].argmin()
+        chosen = []
+        while nodes["parent"][node] != NO_NODE:
+            _, source, target, count = nodes["move"][node].item()
+            chosen.append(Move(source, target, count))
+            node = nodes["parent"][node]
+        chosen.reverse()
+        return self._with_safe_moves(chosen) if self._settles else chosen
+
+    def _grow(self, node_limit: int) -> None:
+        tree = self._tree
+        if self._guide is None:
+            grow_by_hand_made_cost(tree, self._weights, node_limit)
+            return
+        while fresh := advance(tree, self._weights, node_limit):
+            tree.fresh_costs[:fresh] = self._guide(tree.fresh[:fresh])
+
+    def _with_safe_moves(self, chosen: list[Move]) -> list[Move]:
+        """Put back the moves to foundations that the search made without a choice."""
+        rules, position = rules_record(self._game.rules), position_of(self._game)[0]
+        line: list[Move] = []
+        while True:
+            pile = safe_pile(rules, position)
+            if pile == NO_PILE and not chosen:
+                return line
+            move = chosen.pop(0) if pile == NO_PILE else Move(pile, FOUNDATION)
+            play(rules, position, move.source, move.target, move.count)
+            line.append(move)

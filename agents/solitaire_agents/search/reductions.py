@@ -1,0 +1,73 @@
+"""Moves that a search may make at once, because they can never turn a win into a loss.
+
+The one other reduction is in the position key: with no stock, no rule tells one pile from another,
+so positions that differ only in the order of their piles are won or lost together.
+"""
+
+from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.moves import can_go_up, play, predecessor
+from solitaire_envs.engine.piles import rank_of, top_card
+from solitaire_envs.engine.records import Position, RulesRecord
+from solitaire_envs.rules.cards import SUITS
+from solitaire_envs.rules.moves import FOUNDATION
+
+NO_PILE = -1
+
+
+@kernel
+def settle(rules: RulesRecord, position: Position) -> None:
+    """Send up every card that is safe to send."""
+    pile = safe_pile(rules, position)
+    while pile != NO_PILE:
+        play(rules, position, pile, FOUNDATION, 1)
+        pile = safe_pile(rules, position)
+
+
+@kernel
+def safe_pile(rules: RulesRecord, position: Position) -> int:
+    """The first pile whose top card is safe to send up, or NO_PILE."""
+    for pile in range(rules.piles):
+        if position.height[pile] == 0:
+            continue
+        card = top_card(position, pile)
+        if _is_spent(rules, position, card) and _leaves_stock_alone(rules, position, pile):
+            return pile
+    return NO_PILE
+
+
+@kernel
+def _is_spent(rules: RulesRecord, position: Position, card: int) -> bool:
+    """Whether a card can go up, and is of no use in a pile.
+
+    Take any win from here, send this card up first, and leave it out of every later move.
+    - Every copy of its predecessor is up, so each of its own copies has a foundation waiting, and
+      going first takes nothing from them.
+    - The win may have built on it. In suit, no card that fits is left. On any suit, all the cards
+      two steps lower are up, so one that fits can go up instead, and nothing is left to lie on that
+      one: the same argument removes it.
+    - It could only have been the top card of a run, so each run that carried it moves as well
+      without it: a whole run stays whole, and a part stays a part.
+    """
+    if position.up[predecessor(rules, card)] < rules.decks or not can_go_up(rules, position, card):
+        return False
+    two_steps_lower = rank_of(card) - 2 * rules.step
+    if rules.build_in_suit or two_steps_lower < rules.first_rank:
+        return True
+    for other in range(two_steps_lower * SUITS, (two_steps_lower + 1) * SUITS):
+        if position.up[other] < rules.decks:
+            return False
+    return True
+
+
+@kernel
+def _leaves_stock_alone(rules: RulesRecord, position: Position, pile: int) -> bool:
+    """Whether the argument above survives a stock.
+
+    Each stock card must still land where it did. A card that is not alone in its pile can never be
+    alone in one while the stock lasts, as no pile stays empty, so no refill comes sooner or later.
+    But a card dealt in its place may join the run that it covered. That is harmless only if runs
+    may split, and the case is argued only for building in suit.
+    """
+    if position.stock_size == 0:
+        return True
+    return bool(position.height[pile] > 1 and rules.split_runs and rules.build_in_suit)
