@@ -1,10 +1,12 @@
 """Reading a text file, and evening out the differences that mean nothing."""
 
+import contextlib
 import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 from solitaire_envs.errors import InputError
 
@@ -14,21 +16,28 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_QUOTE = 40
 
 
-def read_text(path: str | os.PathLike[str], kind: str, most_bytes: int) -> str:
-    """A UTF-8 file's text. `kind` says what it should hold, such as "a position"."""
-    too_large = InputError(f"{path} is too large for {kind}: the limit is {most_bytes:,} bytes")
+@contextlib.contextmanager
+def open_text(path: str | os.PathLike[str], kind: str, most_bytes: int) -> Iterator[TextIO]:
+    """Open a UTF-8 file that should hold `kind`, such as "a position". Errors gain its name."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).open(encoding="utf-8-sig") as file:
             if os.fstat(file.fileno()).st_size > most_bytes:
-                raise too_large
-            content = file.read(most_bytes + 1)  # A pipe has no size to ask for.
-        if len(content) > most_bytes:
-            raise too_large
-        return content.decode("utf-8-sig")
+                raise InputError(f"too large for {kind}: the limit is {most_bytes:,} bytes")
+            yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8 or as CSV UTF-8") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+@contextlib.contextmanager
+def at_line(line: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"line {line}: {error}") from None
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

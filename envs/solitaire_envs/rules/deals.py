@@ -1,14 +1,15 @@
 """Deal numbers, and the ways to name a list of them."""
 
+import dataclasses
 import itertools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TypeAlias
 
 from solitaire_envs.errors import InputError, check_whole
+from solitaire_envs.reading.deal_file import read_deal_file
 from solitaire_envs.rules.record import Rules
 from solitaire_envs.rules.verdicts import known_verdicts
 
@@ -45,14 +46,14 @@ def list_deals(deals: Deals, rules: Rules) -> list[int]:
 
 def _numbers(deals: Deals, rules: Rules) -> Iterable[int]:
     if isinstance(deals, os.PathLike):
-        return _read_file(Path(deals))
+        return _read_file(deals, rules)
     if not isinstance(deals, str):
         return deals if isinstance(deals, Iterable) else [deals]
     parts = [part.strip().lower() for part in deals.split(",") if part.strip()]
     if all(_NAMED.fullmatch(part) or _RANGE.fullmatch(part) for part in parts):
         return itertools.chain.from_iterable(_part(part, rules) for part in parts)
     if os.path.isfile(deals):  # noqa: PTH113 (Path.is_file raises on a very long name)
-        return _read_file(Path(deals))
+        return _read_file(deals, rules)
     raise InputError(
         f"{deals!r} names no deals and no file: "
         "try test, validation, test:1000, test-winnable, 7, 1-500 or 3,5,8"
@@ -83,5 +84,5 @@ def _winnable_test_deals(rules: Rules) -> list[int]:
     return [deal for deal, known in verdicts.items() if known.verdict == "won"]
 
 
-def _read_file(path: Path) -> list[int]:
-    return [int(word) for word in path.read_text(encoding="utf-8-sig").split()]
+def _read_file(path: str | os.PathLike[str], rules: Rules) -> Iterable[int]:
+    return read_deal_file(path, dataclasses.asdict(rules), check_deal)

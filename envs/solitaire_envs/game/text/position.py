@@ -9,7 +9,8 @@ from solitaire_envs.engine.arranging import arrange
 from solitaire_envs.engine.records import Records
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.text.census import Census
-from solitaire_envs.game.text.sheet import Sheet, UnseenStock, at_line, read_sheet
+from solitaire_envs.game.text.sheet import Sheet, UnseenStock, read_sheet
+from solitaire_envs.reading.text import at_line
 from solitaire_envs.rules.cards import Card
 from solitaire_envs.rules.games import GAMES
 from solitaire_envs.rules.record import RULE_OPTIONS, Rules

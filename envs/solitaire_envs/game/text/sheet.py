@@ -1,10 +1,9 @@
 """Sorting the lines of a written position by what each one states."""
 
-import contextlib
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +19,7 @@ from solitaire_envs.game.text.words import (
     read_number,
     split_words,
 )
-from solitaire_envs.reading.text import numbered_lines, quoted
+from solitaire_envs.reading.text import at_line, numbered_lines, quoted
 from solitaire_envs.rules.cards import Card
 from solitaire_envs.rules.deals import check_deal
 from solitaire_envs.rules.games import find_rules
@@ -52,14 +51,6 @@ class Sheet:
     @property
     def pile_numbers(self) -> list[int]:
         return [label for label in self.values if isinstance(label, int)]
-
-
-@contextlib.contextmanager
-def at_line(line: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"line {line}: {error}") from None
 
 
 def read_sheet(text: str) -> Sheet:
@@ -114,10 +105,10 @@ def _could_be_title(line: str, words: list[str]) -> bool:
     start = as_name(words[:_LONGEST_LABEL])
     if difflib.get_close_matches(start, RULE_OPTIONS, cutoff=_TYPO_LIKENESS):
         return False
-    label = as_name(split_words(re.split("[:=]", line)[0]))
-    if _PILE_LABEL.fullmatch(label) or (words[0].lower() == "version" and is_number(words[1:])):
+    if words[0].lower() == "version" and is_number(words[1:]):
         return False
-    return not difflib.get_close_matches(label, _LABELS, cutoff=_TYPO_LIKENESS)
+    label = as_name(split_words(line.partition(":")[0]))
+    return label not in _LABELS and not _PILE_LABEL.fullmatch(label)
 
 
 def _read_version(words: list[str]) -> int:
