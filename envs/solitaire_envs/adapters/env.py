@@ -7,9 +7,17 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_envs.adapters.rendering import check_render_mode, render_frame, render_metadata
 from solitaire_envs.adapters.setup import EnvSetup, deal_streams, random_deal_streams
-from solitaire_envs.engine import episode as engine
-from solitaire_envs.engine.episode import ENDS, EPISODE, ILLEGAL, PLAYING, WON
+from solitaire_envs.engine.episode import (
+    ENDS,
+    EPISODE,
+    ILLEGAL,
+    PLAYING,
+    WON,
+    forbids,
+    step_and_show,
+)
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import Game
 from solitaire_envs.rules.record import Rules
@@ -17,14 +25,15 @@ from solitaire_envs.rules.record import Rules
 Observation = NDArray[Any]
 
 
-class SolitaireEnv(gym.Env[Observation, SupportsIndex]):
+class SolitaireEnv(gym.Env[Observation, Any]):
     """One game at a time. docs/envs.md gives the options and the contract."""
 
-    metadata = {"render_modes": []}  # noqa: RUF012 (Gymnasium reads it from the class)
+    metadata = render_metadata()
 
     def __init__(self, game: str | Rules, render_mode: str | None = None, **options: Any) -> None:
+        check_render_mode(render_mode)
         self._setup = EnvSetup(game, **options)
-        self.metadata = dict(self.metadata)  # Gymnasium's vector envs write into it.
+        self.metadata = render_metadata()
         self.render_mode = render_mode
         self.observation_space = self._setup.observation_space()
         self.action_space = self._setup.action_space()
@@ -42,16 +51,11 @@ class SolitaireEnv(gym.Env[Observation, SupportsIndex]):
             self._episodes["deal_stream"] = deal_streams([seed])
         elif not self._has_reset:
             self._episodes["deal_stream"] = random_deal_streams(self.np_random, 1)
-        settings, episode = setup.settings[0], self._episodes[0]
-        if game is None:
-            engine.begin_drawn_deal(settings, episode, setup.deals)
-        else:
-            setup.begin_at(self._episodes, 0, game)
+        setup.begin(self._episodes, np.ones(1, bool), game)
         self._has_reset = True
-        self._deal = engine.reported_deal(episode)
-        observation = np.empty(setup.observation_size, setup.observation_type)
-        engine.write_observation(settings, episode, observation)
-        return observation, self._info(self.action_masks().view(np.int8), int(episode["end"]))
+        shown = setup.show(self._episodes)
+        self._deal = shown.deals.item()
+        return shown.observations[0], self._info(shown.masks[0], shown.ends.item())
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         setup = self._setup
@@ -62,11 +66,11 @@ class SolitaireEnv(gym.Env[Observation, SupportsIndex]):
             index = -1
         if not 0 <= index < setup.actions:
             raise InputError(f"an action is a whole number below {setup.actions}, not {action!r}")
-        if setup.raises_on_illegal and engine.forbids(self._episodes[0], index):
+        if setup.raises_on_illegal and forbids(self._episodes[0], index):
             raise InputError(f"the mask forbids action {index}")
-        observation = np.empty(setup.observation_size, setup.observation_type)
+        observation: Observation = np.empty(setup.observation_size, setup.observation_type)
         mask = np.empty(setup.actions, np.int8)
-        reward, end = engine.step_and_show(setup.settings, self._episodes, index, observation, mask)
+        reward, end = step_and_show(setup.settings, self._episodes, index, observation, mask)
         if end == ILLEGAL:
             setup.warn_of_illegal_action()
         return observation, reward, end != PLAYING, False, self._info(mask, end)
@@ -74,9 +78,10 @@ class SolitaireEnv(gym.Env[Observation, SupportsIndex]):
     def action_masks(self) -> NDArray[np.bool_]:
         """The actions allowed now, under the name that MaskablePPO asks for."""
         self._check_reset()
-        mask = np.empty(self._setup.actions, np.int8)
-        engine.write_mask(self._episodes[0], mask)
-        return mask.view(np.bool_)
+        return self._setup.masks(self._episodes).ravel()
+
+    def render(self) -> Any:
+        return render_frame(self.game, self.render_mode) if self.render_mode else None
 
     @property
     def game(self) -> Game:

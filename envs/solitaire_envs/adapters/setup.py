@@ -1,12 +1,13 @@
-"""The options that the single env and the vector env share, checked and made ready for kernels."""
+"""What the single env and the vector env share."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_envs.engine import batch
 from solitaire_envs.engine.dealing import deal_number, deal_words
 from solitaire_envs.engine.episode import SETTINGS, begin
 from solitaire_envs.engine.observations import (
@@ -15,7 +16,7 @@ from solitaire_envs.engine.observations import (
     OBSERVATIONS,
     observation_size,
 )
-from solitaire_envs.engine.records import Records, rules_record
+from solitaire_envs.engine.records import Records, rules_array
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice, check_flag, check_whole
 from solitaire_envs.game.game import Game, game_at, position_of
@@ -28,8 +29,17 @@ ILLEGAL_ACTIONS = ("terminate", "raise", "ignore")
 _STREAM_STATES = 2**64
 
 
+class Shown(NamedTuple):
+    """What the kernels write for each env, in the order in which they take it."""
+
+    observations: NDArray[Any]
+    masks: NDArray[np.int8]
+    ends: NDArray[np.int8]
+    deals: NDArray[np.int64]
+
+
 class EnvSetup:
-    """An env's options, with the parts of a reset that do not depend on how many envs there are."""
+    """An env's options, with the work that is the same for one episode as for many."""
 
     def __init__(
         self,
@@ -59,7 +69,7 @@ class EnvSetup:
         self._has_warned = False
 
         self.settings = np.zeros(1, SETTINGS)
-        self.settings["rules"] = rules_record(self.rules)
+        self.settings["rules"] = rules_array(self.rules)
         self.settings["max_idle_moves"] = max_idle_moves
         self.settings["reward"] = REWARDS.index(reward)
         self.settings["mask_repeats"] = mask_repeats
@@ -87,10 +97,36 @@ class EnvSetup:
             raise InputError("the game was made under other rules or rule options than the env")
         return game
 
+    def begin(self, episodes: Records, chosen: NDArray[np.bool_], game: Game | None) -> None:
+        """Start the chosen episodes, each from `game` or else from its own next deal."""
+        if game is None:
+            batch.begin_all(self.settings[0], self.deals, episodes, chosen)
+        else:
+            for env in np.flatnonzero(chosen):
+                self.begin_at(episodes, int(env), game)
+
     def begin_at(self, episodes: Records, env: int, game: Game) -> None:
         episodes["position"][env] = position_of(game)[0]
         episodes["deal"][env] = deal_words([game.deal or 0])[0]
         begin(self.settings[0], episodes[env])
+
+    def blank(self, count: int) -> Shown:
+        return Shown(
+            np.empty((count, self.observation_size), self.observation_type),
+            np.empty((count, self.actions), np.int8),
+            np.empty(count, np.int8),
+            np.empty(count, np.int64),
+        )
+
+    def show(self, episodes: Records) -> Shown:
+        shown = self.blank(len(episodes))
+        batch.show_all(self.settings[0], episodes, *shown)
+        return shown
+
+    def masks(self, episodes: Records) -> NDArray[np.bool_]:
+        masks = np.empty((len(episodes), self.actions), np.int8)
+        batch.mask_all(episodes, masks)
+        return masks.view(np.bool_)
 
     def game_of(self, episodes: Records, env: int) -> Game:
         deal = deal_number(episodes["deal"][env]) or None

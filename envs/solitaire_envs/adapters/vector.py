@@ -5,7 +5,8 @@ import itertools
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -13,8 +14,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from solitaire_envs.adapters.env import SolitaireEnv
-from solitaire_envs.adapters.setup import EnvSetup, deal_streams, random_deal_streams
+from solitaire_envs.adapters.rendering import check_render_mode, render_frame, render_metadata
+from solitaire_envs.adapters.setup import EnvSetup, Shown, deal_streams, random_deal_streams
 from solitaire_envs.engine import batch
 from solitaire_envs.engine.episode import ENDS, EPISODE, ILLEGAL, WON
 from solitaire_envs.errors import InputError, check_choice, check_whole
@@ -23,17 +24,9 @@ from solitaire_envs.rules.record import Rules
 MAX_ENVS = 1_000_000
 MAX_THREADS = 256
 _END_NAMES = np.array(ENDS, object)
+_INFO_KEYS = ("action_mask", "end", "is_success", "deal")
 
 Array = NDArray[Any]
-
-
-class _Shown(NamedTuple):
-    """What the kernels write for each env, in the order in which they take it."""
-
-    observations: Array
-    masks: NDArray[np.int8]
-    ends: NDArray[np.int8]
-    deals: NDArray[np.int64]
 
 
 class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
@@ -53,17 +46,18 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
         check_whole("num_threads", num_threads, 1, MAX_THREADS)
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
+        check_render_mode(render_mode)
         self._setup = EnvSetup(game, **options)
         self.num_envs = num_envs
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.metadata = {**SolitaireEnv.metadata, "autoreset_mode": self.autoreset_mode}
+        self.metadata = render_metadata() | {"autoreset_mode": self.autoreset_mode}
         self.render_mode = render_mode
         self.single_observation_space = self._setup.observation_space()
         self.single_action_space = self._setup.action_space()
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._episodes = np.zeros(num_envs, EPISODE)
         self._has_reset = False
-        edges = np.linspace(0, num_envs, min(num_threads, num_envs) + 1, dtype=int)
+        edges = np.linspace(0, num_envs, min(num_threads, num_envs) + 1, dtype=int).tolist()
         self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
 
     @functools.cached_property
@@ -81,20 +75,16 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
         chosen = self._chosen_envs(options.pop("reset_mask", None))
         game = self._setup.starting_game(options)
         self._seed(seed, chosen)
-        if game is None:
-            batch.begin_all(self._setup.settings[0], self._setup.deals, self._episodes, chosen)
-        else:
-            for env in np.flatnonzero(chosen):
-                self._setup.begin_at(self._episodes, int(env), game)
+        self._setup.begin(self._episodes, chosen, game)
         self._has_reset = True
-        shown = self._show()
+        shown = self._setup.show(self._episodes)
         return shown.observations, self._info(shown)
 
     def step(self, actions: ArrayLike) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         checked_actions = self._check_step(actions)
         rewards = np.empty(self.num_envs)
         terminated = np.empty(self.num_envs, bool)
-        shown = self._blank(self.num_envs)
+        shown = self._setup.blank(self.num_envs)
         self._step_in_threads(self._episodes, checked_actions, rewards, terminated, *shown)
         if ILLEGAL in shown.ends:
             self._setup.warn_of_illegal_action()
@@ -107,7 +97,15 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
     def action_masks(self) -> NDArray[np.bool_]:
         """The actions allowed now, with a row for each env."""
         self._check_reset()
-        return self._show().masks.view(np.bool_)
+        return self._setup.masks(self._episodes)
+
+    def render(self) -> tuple[Any, ...] | None:
+        """A frame for each env."""
+        if self.render_mode is None:
+            return None
+        self._check_reset()
+        games = (self._setup.game_of(self._episodes, env) for env in range(self.num_envs))
+        return tuple(render_frame(game, self.render_mode) for game in games)
 
     def _chosen_envs(self, reset_mask: ArrayLike | None) -> NDArray[np.bool_]:
         if reset_mask is None:
@@ -119,16 +117,20 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
             self._check_reset()
         return chosen
 
-    def _seed(self, seed: int | Sequence[int | None] | None, chosen: NDArray[np.bool_]) -> None:
+    def _seed(self, seed: Any, chosen: NDArray[np.bool_]) -> None:
         if seed is None:
-            seeds: list[Any] = []
-        elif np.ndim(seed) == 0:  # type: ignore[arg-type]
-            super().reset(seed=seed)  # type: ignore[arg-type]
-            seeds = [seed + env for env in range(self.num_envs)]  # type: ignore[operator]
+            seeds = []
+        elif np.ndim(seed) == 0:
+            super().reset(seed=seed)
+            seeds = list(range(seed, seed + self.num_envs))
         else:
-            seeds = list(seed)  # type: ignore[arg-type]
+            seeds = list(seed)
             if len(seeds) != self.num_envs:
                 raise InputError(f"give one seed or {self.num_envs}, not {len(seeds)}")
+            if not all(
+                each is None or (isinstance(each, Integral) and each >= 0) for each in seeds
+            ):
+                raise InputError("each seed must be None or a whole number, 0 or more")
         streams = self._episodes["deal_stream"]
         if not self._has_reset:
             streams[:] = random_deal_streams(self.np_random, self.num_envs)
@@ -147,11 +149,11 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
                 f"actions must be {self.num_envs} whole numbers, "
                 f"not {given.dtype} of shape {given.shape}"
             )
-        if given.min() < 0 or given.max() >= self._setup.actions:
+        checked = np.array(given, np.int64)
+        if checked.view(np.uint64).max() >= self._setup.actions:  # Negative ones wrap to huge.
             raise InputError(f"each action must be from 0 to {self._setup.actions - 1}")
         if self.autoreset_mode is AutoresetMode.DISABLED and self._episodes["terminated"].any():
             raise gym.error.ResetNeeded("reset the envs that have ended: autoreset is disabled")
-        checked = np.ascontiguousarray(given, np.int64)
         if self._setup.raises_on_illegal:
             env = batch.first_forbidden(self._episodes, checked)
             if env >= 0:
@@ -159,30 +161,24 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
         return checked
 
     def _step_in_threads(self, *arrays: Array) -> None:
-        def step_share(share: slice) -> None:
-            parts = [array[share] for array in arrays]
-            batch.step_all(self._setup.settings[0], self._setup.deals, *parts)
-
-        own_share, *others = self._shares
-        jobs = [_thread_pool(os.getpid()).submit(step_share, share) for share in others]
-        step_share(own_share)
+        step = functools.partial(batch.step_all, self._setup.settings[0], self._setup.deals)
+        own, *others = ([array[share] for array in arrays] for share in self._shares)
+        jobs = [_thread_pool(os.getpid()).submit(step, *parts) for parts in others]
+        step(*own)
         for job in jobs:
             job.result()
 
-    def _restart_finished(self, finished: NDArray[np.bool_], shown: _Shown) -> dict[str, Any]:
+    def _restart_finished(self, finished: NDArray[np.bool_], shown: Shown) -> dict[str, Any]:
         """Show the next deal in place of each finished game, and return how those ended."""
-        last = _Shown(*(np.zeros_like(array) for array in shown))
         final_observations = np.full(self.num_envs, None, object)
-        settings = self._setup.settings[0]
-        batch.begin_all(settings, self._setup.deals, self._episodes, finished)
-        for kept, array in zip(last, shown, strict=True):
-            kept[finished] = array[finished]
         for env in np.flatnonzero(finished):
-            final_observations[env] = last.observations[env].copy()
-            one = slice(env, env + 1)
-            batch.show_all(settings, self._episodes[one], *(array[one] for array in shown))
-        final_info = self._info(last, finished)
-        final_info["end"][~finished] = None
+            final_observations[env] = shown.observations[env].copy()
+        final_info = self._info(shown, finished)
+        for key in _INFO_KEYS:
+            values = final_info[key]
+            final_info[key] = np.full_like(values, None if values.dtype == object else 0)
+            final_info[key][finished] = values[finished]
+        batch.restart_ended(self._setup.settings[0], self._setup.deals, self._episodes, *shown)
         return {
             "final_obs": final_observations,
             "_final_obs": finished.copy(),
@@ -190,28 +186,11 @@ class SolitaireVectorEnv(VectorEnv[Array, Any, Array]):
             "_final_info": finished.copy(),
         }
 
-    def _blank(self, count: int) -> _Shown:
-        return _Shown(
-            np.empty((count, self._setup.observation_size), self._setup.observation_type),
-            np.empty((count, self._setup.actions), np.int8),
-            np.empty(count, np.int8),
-            np.empty(count, np.int64),
-        )
-
-    def _show(self) -> _Shown:
-        shown = self._blank(self.num_envs)
-        batch.show_all(self._setup.settings[0], self._episodes, *shown)
-        return shown
-
-    def _info(self, shown: _Shown, present: NDArray[np.bool_] | None = None) -> dict[str, Any]:
-        info: dict[str, Any] = {
-            "action_mask": shown.masks,
-            "end": _END_NAMES.take(shown.ends),
-            "is_success": shown.ends == WON,
-            "deal": shown.deals,
-        }
+    def _info(self, shown: Shown, present: NDArray[np.bool_] | None = None) -> dict[str, Any]:
+        values = (shown.masks, _END_NAMES.take(shown.ends), shown.ends == WON, shown.deals)
         present = np.ones(self.num_envs, bool) if present is None else present
-        return info | {f"_{key}": present.copy() for key in info}
+        info: dict[str, Any] = dict(zip(_INFO_KEYS, values, strict=True))
+        return info | {f"_{key}": present.copy() for key in _INFO_KEYS}
 
 
 @functools.cache

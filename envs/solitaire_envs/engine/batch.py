@@ -1,4 +1,4 @@
-"""Loops over many episodes, for the vector env."""
+"""Loops over many episodes, for the envs."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import (
+    Episode,
     Settings,
     begin_drawn_deal,
     forbids,
@@ -37,11 +38,8 @@ def show_all(
     deal_numbers: NDArray[np.int64],
 ) -> None:
     for env in range(len(episodes)):
-        episode = episodes[env]
-        write_observation(settings, episode, observations[env])
-        write_mask(episode, masks[env])
-        ends[env] = episode.end
-        deal_numbers[env] = reported_deal(episode)
+        shown = _show(settings, episodes[env], observations[env], masks[env])
+        ends[env], deal_numbers[env] = shown
 
 
 @kernel
@@ -67,10 +65,41 @@ def step_all(
             rewards[env] = take_action(settings, episode, actions[env])
         terminated[env] = episode.terminated
         # Shown at once, while the episode is still in the processor's cache.
-        one = slice(env, env + 1)
-        show_all(
-            settings, episodes[one], observations[one], masks[one], ends[one], deal_numbers[one]
-        )
+        ends[env], deal_numbers[env] = _show(settings, episode, observations[env], masks[env])
+
+
+@kernel
+def restart_ended(
+    settings: Settings,
+    deals: NDArray[np.int64],
+    episodes: Records,
+    observations: NDArray[Any],
+    masks: NDArray[np.int8],
+    ends: NDArray[np.int8],
+    deal_numbers: NDArray[np.int64],
+) -> None:
+    """Start and show the next deal of each episode that its last step ended."""
+    for env in range(len(episodes)):
+        episode = episodes[env]
+        if episode.terminated:
+            begin_drawn_deal(settings, episode, deals)
+            ends[env], deal_numbers[env] = _show(settings, episode, observations[env], masks[env])
+
+
+@kernel
+def _show(
+    settings: Settings, episode: Episode, observation: NDArray[Any], mask: NDArray[np.int8]
+) -> tuple[int, int]:
+    """Write the observation and the mask, and return the end and the deal number."""
+    write_observation(settings, episode, observation)
+    write_mask(episode, mask)
+    return episode.end, reported_deal(episode)
+
+
+@kernel
+def mask_all(episodes: Records, masks: NDArray[np.int8]) -> None:
+    for env in range(len(episodes)):
+        write_mask(episodes[env], masks[env])
 
 
 @kernel

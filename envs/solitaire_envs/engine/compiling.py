@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,16 +29,26 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, allocates: bool) -> Function:
+    """Give Python a cached entry point, and other kernels a bare copy, which compiles faster."""
+    options = {"error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
+
+    @functools.cache
+    def entry_point() -> Any:
+        try:
+            return numba.njit(function, nogil=True, cache=True, **options)
+        except RuntimeError:  # No cache folder is writable.
+            return numba.njit(function, nogil=True, **options)
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return entry_point()(*arguments, **keywords)
+
+    in_kernels = overload(call, jit_options=options | {"forceinline": True}, strict=False)
+    in_kernels(lambda *types, **keyword_types: function)
     # numba watches only a function's own file, and names its cache after the function. A digest in
     # that name makes it notice a change to a callee or a constant too.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    jit = functools.partial(
-        numba.njit, function, nogil=True, error_model="numpy", _nrt=allocates, forceinline=True
-    )
-    try:
-        return cast(Function, jit(cache=True))
-    except RuntimeError:  # No cache folder is writable.
-        return cast(Function, jit(cache=False))
+    return cast(Function, call)
 
 
 @functools.cache

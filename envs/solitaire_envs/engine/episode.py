@@ -17,7 +17,7 @@ from solitaire_envs.engine.moves import (
 )
 from solitaire_envs.engine.observations import write_cards, write_features
 from solitaire_envs.engine.piles import scramble
-from solitaire_envs.engine.records import MOVE_LIST, POSITION, RULES, Records
+from solitaire_envs.engine.records import MOVE_LIST, POSITION, RULES, MoveRecord, Records
 from solitaire_envs.engine.rewards import score
 from solitaire_envs.rules.deals import TRAINING_DEALS
 from solitaire_envs.rules.moves import FOUNDATION
@@ -110,7 +110,8 @@ def take_action(settings: Settings, episode: Episode, action: int) -> float:
     if episode.end == PLAYING:
         index = find_action(episode.allowed, action)
         if index >= 0:
-            _make_move(settings, episode, index)
+            _make_move(settings, episode, episode.allowed.moves[index])
+            _review(settings, episode)
         elif settings.ignore_illegal:
             episode.idle += 1
             episode.end = IDLE if episode.idle >= settings.max_idle_moves else PLAYING
@@ -121,13 +122,11 @@ def take_action(settings: Settings, episode: Episode, action: int) -> float:
 
 
 @kernel
-def _make_move(settings: Settings, episode: Episode, index: int) -> None:
-    move = episode.allowed.moves[index]
+def _make_move(settings: Settings, episode: Episode, move: MoveRecord) -> None:
     episode.idle = 0 if makes_progress(episode.position, move) else episode.idle + 1
     episode.moves_made += 1
     play(settings.rules, episode.position, move.source, move.target, move.count)
     episode.score = score(settings.rules, episode.position, settings.reward)
-    _review(settings, episode)
 
 
 @kernel
@@ -190,7 +189,7 @@ def write_mask(episode: Episode, mask: NDArray[np.int8]) -> None:
         return
     mask[:] = 0
     for index in range(episode.allowed.length):
-        mask[episode.allowed.moves[index].action] = 1
+        mask[np.uint16(episode.allowed.moves[index].action)] = 1
 
 
 @kernel

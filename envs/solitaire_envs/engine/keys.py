@@ -22,17 +22,17 @@ def position_key(rules: RulesRecord, position: Position) -> np.uint64:
 @kernel
 def key_after(position: Position, key: np.uint64, move: MoveRecord) -> np.uint64:
     """The key after a move between piles that reveals nothing, without making it."""
-    source_hash = position.pile_hash[move.source]
-    target_hash = position.pile_hash[move.target]
-    key -= _pile_key(position, move.source, source_hash)
-    key -= _pile_key(position, move.target, target_hash)
-    first_level = position.height[move.source] - move.count
-    for offset in range(move.count):
-        card = card_at(position, move.source, first_level + offset)
-        source_hash ^= card_hash(card, first_level + offset)
-        target_hash ^= card_hash(card, position.height[move.target] + offset)
-    key += _pile_key(position, move.source, source_hash)
-    return key + _pile_key(position, move.target, target_hash)
+    source, target = int(np.uint8(move.source)), int(np.uint8(move.target))
+    source_hash, target_hash = position.pile_hash[source], position.pile_hash[target]
+    key -= _pile_key(position, source, source_hash) + _pile_key(position, target, target_hash)
+    level, new_level = position.height[source] - move.count, position.height[target]
+    while level < position.height[source]:
+        card = card_at(position, source, level)
+        source_hash ^= card_hash(card, level)
+        target_hash ^= card_hash(card, new_level)
+        level += 1
+        new_level += 1
+    return key + _pile_key(position, source, source_hash) + _pile_key(position, target, target_hash)
 
 
 @kernel

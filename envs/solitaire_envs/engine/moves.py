@@ -31,7 +31,8 @@ def fits(rules: RulesRecord, card: int, under: int) -> bool:
 
 @kernel
 def can_go_up(rules: RulesRecord, position: Position, card: int) -> bool:
-    return bool(position.up[predecessor(rules, card)] > position.up[card])
+    before = predecessor(rules, card)
+    return bool(position.up[np.uint8(before)] > position.up[np.uint8(card)])
 
 
 @kernel
@@ -48,14 +49,20 @@ def cards_due_before(rules: RulesRecord, position: Position, card: int) -> int:
 @kernel
 def run_length(rules: RulesRecord, position: Position, pile: int) -> int:
     """The length of the run on top of a pile that has cards."""
-    top = position.height[pile] - 1
-    level = top
-    while level > 0 and top - level + 1 < rules.longest_run:
-        under = card_at(position, pile, level - 1)
-        if card_at(position, pile, level) != predecessor(rules, under):
-            break
-        level -= 1
-    return int(top - level + 1)
+    count = 1
+    while _run_goes_on(rules, position, pile, count):
+        count += 1
+    return count
+
+
+@kernel
+def _run_goes_on(rules: RulesRecord, position: Position, pile: int, count: int) -> bool:
+    """Whether the run of `count` cards on top of a pile is part of a longer one."""
+    level = position.height[np.uint8(pile)] - count
+    if level == 0 or count == rules.longest_run:
+        return False
+    under = card_at(position, pile, level - 1)
+    return card_at(position, pile, level) == predecessor(rules, under)
 
 
 @kernel
@@ -74,55 +81,72 @@ def list_moves(rules: RulesRecord, position: Position, legal: MoveList, useless_
 
     Moving a whole pile to an empty one changes nothing, and is listed only with `useless_too`.
     """
-    legal.length = 0
-    legal.takers[:] = 0
-    space = rules.piles
-    for pile in range(rules.piles):
-        if position.height[pile] > 0:
-            wanted = predecessor(rules, top_card(position, pile))
-            legal.takers[build_kind(rules, wanted)] |= 1 << pile
-        elif rules.open_spaces:
-            space = min(space, pile)
+    space = _find_takers(rules, position, legal)
+    length = 0
     for source in range(rules.piles):
         height = position.height[source]
         if height == 0:
             continue
-        goes_up = can_go_up(rules, position, top_card(position, source))
-        _offer(legal, goes_up, source * rules.piles + source, source, FOUNDATION, 1)
-        run = run_length(rules, position, source)
-        for count in range(1, run + 1):
-            if not rules.split_runs and 1 < count < run:
+        _write(legal, length, source * rules.piles + source, source, FOUNDATION, 1)
+        length += can_go_up(rules, position, top_card(position, source))
+        count = 0
+        goes_on = True
+        while goes_on:
+            count += 1
+            goes_on = _run_goes_on(rules, position, source, count)
+            if not rules.split_runs and count > 1 and goes_on:
                 continue
-            _list_builds(rules, card_at(position, source, height - count), source, count, legal)
+            card = card_at(position, source, height - count)
+            length = _list_builds(rules, card, source, count, legal, length)
             if space < rules.piles:
                 action = rules.first_space_action + source * rules.longest_run + count - 1
-                _offer(legal, useless_too or count < height, action, source, space, count)
-    _offer(legal, position.stock_size > 0, rules.piles * rules.piles, STOCK, STOCK, 1)
+                _write(legal, length, action, source, space, count)
+                length += useless_too or count < height
+    _write(legal, length, rules.piles * rules.piles, STOCK, STOCK, 1)
+    legal.length = length + (position.stock_size > 0)
 
 
 @kernel
-def _list_builds(rules: RulesRecord, card: int, source: int, count: int, legal: MoveList) -> None:
-    """List the moves onto other cards for the run that starts at `card`."""
-    takers = np.int64(legal.takers[build_kind(rules, card)])
-    # Whether a pile takes the card is a coin toss to the processor, so the usual cases do not branch.
+def _find_takers(rules: RulesRecord, position: Position, legal: MoveList) -> int:
+    """Note which piles would take each kind of card. Return the first open space, or `piles`."""
+    legal.takers[:] = 0
+    space: int = rules.piles
+    for pile in range(rules.piles):
+        if position.height[pile] > 0:
+            wanted = predecessor(rules, top_card(position, pile))
+            legal.takers[np.uint8(build_kind(rules, wanted))] |= 1 << pile
+        elif rules.open_spaces and pile < space:
+            space = pile
+    return space
+
+
+@kernel
+def _list_builds(
+    rules: RulesRecord, card: int, source: int, count: int, legal: MoveList, length: int
+) -> int:
+    """List the moves onto other cards for the run that starts at `card`. Return the new length."""
+    takers = np.int64(legal.takers[np.uint8(build_kind(rules, card))])
     while True:
         for _ in range(_USUAL_TAKERS):
             target = trailing_zeros(takers)
-            _offer(legal, takers != 0, source * rules.piles + target, source, target, count)
+            _write(legal, length, source * rules.piles + target, source, target, count)
+            length += takers != 0
             takers &= takers - 1
         if takers == 0:
-            return
+            return length
 
 
 @kernel
-def _offer(legal: MoveList, keep: bool, action: int, source: int, target: int, count: int) -> None:
-    """Write a move at the end of the list, and count it in only if `keep`."""
-    move = legal.moves[np.uint16(legal.length)]
+def _write(legal: MoveList, index: int, action: int, source: int, target: int, count: int) -> None:
+    """Write a move just past the end of the list, for the caller to count in if it is legal.
+
+    Legality is a coin toss to the processor, so a wasted write costs less than a branch.
+    """
+    move = legal.moves[np.uint64(index)]
     move.action = action
     move.source = source
     move.target = target
     move.count = count
-    legal.length += keep
 
 
 @kernel
@@ -173,8 +197,9 @@ def play(rules: RulesRecord, position: Position, source: int, target: int, count
     """Make a legal move."""
     move_cards(position, source, target, count)
     if source == STOCK:
-        for pile in range(min(rules.piles, position.stock_size)):
-            draw(position, pile)
+        for pile in range(rules.piles):
+            if position.stock_size > 0:
+                draw(position, pile)
     elif position.height[source] == 0 and position.stock_size > 0:
         draw(position, source)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.moves import can_go_up, count_breaks, fits, run_length
+from solitaire_envs.engine.moves import can_go_up, fits, run_length
 from solitaire_envs.engine.piles import (
     card_at,
     clear_piles,
@@ -17,9 +17,9 @@ from solitaire_envs.engine.piles import (
 )
 from solitaire_envs.engine.records import MOVED, Position, RulesRecord
 from solitaire_envs.rules.cards import ACE, CODES, KING, SUITS
-from solitaire_envs.rules.record import Rules
+from solitaire_envs.rules.record import MAX_HEIGHT, MAX_PILES, Rules
 
-OBSERVATIONS = {"features": np.float32, "cards": np.int8}
+OBSERVATIONS: dict[str, type] = {"features": np.float32, "cards": np.int8}
 
 # "cards": the piles, their heights, the copies up of each card, then these.
 HIGHEST_CELL = MOVED + CODES - 1
@@ -45,11 +45,15 @@ def observation_size(rules: Rules, observation: str) -> int:
 
 @kernel
 def write_cards(rules: RulesRecord, position: Position, idle: int, out: NDArray[np.int8]) -> None:
-    tallest = rules.tallest
     for pile in range(rules.piles):
-        _copy(position.cells[pile], out[pile * tallest :], tallest)
-    heights = out[rules.piles * tallest :]
-    _copy(position.height, heights, rules.piles)
+        rest = out[pile * rules.tallest :]
+        # A fixed length copies fastest, and what comes next overwrites the excess.
+        if len(rest) >= MAX_HEIGHT:
+            _copy(position.cells[pile], rest, MAX_HEIGHT)
+        else:
+            _copy(position.cells[pile], rest, rules.tallest)
+    heights = out[rules.piles * rules.tallest :]
+    _copy(position.height, heights, MAX_PILES)
     up = heights[rules.piles :]
     _copy(position.up[_FIRST_CODE:], up, _FACES)
     tail = up[_FACES:]
@@ -87,21 +91,35 @@ def write_features(
     rules: RulesRecord, position: Position, idle_share: float, out: NDArray[np.float32]
 ) -> None:
     out[:] = 0
-    for pile in range(rules.piles):
-        if position.height[pile] > 0:
-            _write_pile(rules, position, pile, out[pile * _PILE_BLOCK :])
     copies = out[rules.piles * _PILE_BLOCK :]
     _write_cards_out_of_sight(rules, position, copies)
+    # How many copies of each card the piles have shown so far: bit `card` of these two digits.
+    ones = twos = 0
     for pile in range(rules.piles):
+        breaks = under = 0
         for level in range(position.height[pile]):
-            _write_pile_card(rules, position, pile, level, copies)
+            card = card_at(position, pile, level)
+            copy = position.up[np.uint8(card)] + (ones >> card & 1) + 2 * (twos >> card & 1)
+            twos |= ones & (1 << card)
+            ones ^= 1 << card
+            in_order = fits(rules, card, under)
+            block = _block_of(rules, card, copy)
+            copies[block + _IN_STOCK] = 0
+            copies[block + _PILE] = (pile + 1) / rules.piles
+            copies[block + _NEARNESS] = 1 / (position.height[pile] - level)
+            copies[block + _HAS_MOVED] = has_moved(position, pile, level)
+            copies[block + _FITS] = in_order
+            breaks += level > 0 and not in_order
+            under = card
+        if position.height[pile] > 0:
+            _write_pile(rules, position, pile, breaks, out[pile * _PILE_BLOCK :])
     out[-2] = position.stock_size / rules.cards
     out[-1] = idle_share
 
 
 @kernel
 def _write_pile(
-    rules: RulesRecord, position: Position, pile: int, block: NDArray[np.float32]
+    rules: RulesRecord, position: Position, pile: int, breaks: int, block: NDArray[np.float32]
 ) -> None:
     top = top_card(position, pile)
     block[_TOP_RANK + rank_of(top) - ACE] = 1
@@ -109,13 +127,13 @@ def _write_pile(
     block[_TOP_GOES_UP] = can_go_up(rules, position, top)
     block[_HEIGHT] = position.height[pile] / rules.tallest
     block[_RUN] = run_length(rules, position, pile) / rules.longest_run
-    block[_BREAKS] = count_breaks(rules, position, pile) / rules.tallest
+    block[_BREAKS] = breaks / rules.tallest
 
 
 @kernel
-def _first_copy(rules: RulesRecord, card: int) -> int:
+def _block_of(rules: RulesRecord, card: int, copy: int) -> int:
     face = (rank_of(card) - rules.first_rank) * rules.suits + suit_of(card)
-    return int(face * rules.decks * _COPY_BLOCK)
+    return int(np.uint16((face * rules.decks + copy) * _COPY_BLOCK))
 
 
 @kernel
@@ -123,27 +141,9 @@ def _write_cards_out_of_sight(
     rules: RulesRecord, position: Position, copies: NDArray[np.float32]
 ) -> None:
     """Mark the copies that are up, and the rest as in the stock until a pile claims them."""
-    for rank in range(rules.first_rank, KING + 1):
-        for card in range(rank * SUITS, rank * SUITS + rules.suits):
-            first = _first_copy(rules, card)
-            for copy in range(rules.decks):
-                place = _IS_UP if copy < position.up[card] else _IN_STOCK
-                copies[first + copy * _COPY_BLOCK + place] = 1
-
-
-@kernel
-def _write_pile_card(
-    rules: RulesRecord, position: Position, pile: int, level: int, copies: NDArray[np.float32]
-) -> None:
-    card = card_at(position, pile, level)
-    start = _first_copy(rules, card)
-    # Claim the first copy that is neither up nor already claimed.
-    unclaimed = 0.0
     for copy in range(rules.decks):
-        unclaimed += copies[start + copy * _COPY_BLOCK + _IN_STOCK]
-    start += (rules.decks - int(unclaimed)) * _COPY_BLOCK
-    copies[start + _IN_STOCK] = 0
-    copies[start + _PILE] = (pile + 1) / rules.piles
-    copies[start + _NEARNESS] = 1 / (position.height[pile] - level)
-    copies[start + _HAS_MOVED] = has_moved(position, pile, level)
-    copies[start + _FITS] = level > 0 and fits(rules, card, card_at(position, pile, level - 1))
+        for suit in range(rules.suits):
+            for rank in range(rules.first_rank, KING + 1):
+                card = rank * SUITS + suit
+                place = _IS_UP if copy < position.up[np.uint8(card)] else _IN_STOCK
+                copies[_block_of(rules, card, copy) + place] = 1

@@ -45,25 +45,26 @@ def card_in(cell: int) -> int:
 
 @kernel
 def card_at(position: Position, pile: int, level: int) -> int:
-    return card_in(position.cells[np.uint8(pile), np.uint8(level)])  # Unsigned skips a wrap test.
+    return card_in(position.cells[np.uint8(pile), np.uint8(level)])
 
 
 @kernel
 def has_moved(position: Position, pile: int, level: int) -> bool:
-    return bool(position.cells[pile, level] >= MOVED)
+    return bool(position.cells[np.uint8(pile), np.uint8(level)] >= MOVED)
 
 
 @kernel
 def top_card(position: Position, pile: int) -> int:
-    return card_at(position, pile, position.height[pile] - 1)
+    return card_at(position, pile, position.height[np.uint8(pile)] - 1)
 
 
 @kernel
 def push(position: Position, pile: int, cell: int) -> None:
-    level = position.height[pile]
-    position.cells[pile, level] = cell
-    position.pile_hash[pile] ^= card_hash(card_in(cell), level)
-    position.height[pile] = level + 1
+    place = np.uint8(pile)
+    level = position.height[place]
+    position.cells[place, np.uint8(level)] = cell
+    position.pile_hash[place] ^= card_hash(card_in(cell), level)
+    position.height[place] += 1
 
 
 @kernel

@@ -75,5 +75,10 @@ def new_record(dtype: np.dtype[np.void]) -> Any:
 
 
 @functools.cache
+def rules_array(rules: Rules) -> Records:
+    """The rules as an array of one record."""
+    return np.array([tuple(getattr(rules, field) for field in _RULES_FIELDS)], RULES)
+
+
 def rules_record(rules: Rules) -> RulesRecord:
-    return np.array([tuple(getattr(rules, field) for field in _RULES_FIELDS)], RULES)[0]
+    return rules_array(rules)[0]

@@ -11,7 +11,7 @@ CODES = (KING + 1) * SUITS  # A code is rank * SUITS + suit, which leaves 0 free
 
 
 class Card(NamedTuple):
-    """A rank from 1 (ace) to 13 (king), and a suit from 0 to 3 (clubs, spades, hearts, diamonds)."""
+    """A rank from 1 (ace) to 13 (king), and a suit from 0 to 3 in the order C, S, H, D."""
 
     rank: int
     suit: int
@@ -19,7 +19,8 @@ class Card(NamedTuple):
     def __str__(self) -> str:
         return RANK_LETTERS[self.rank - ACE] + SUIT_LETTERS[self.suit]
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return str(self)
 
     @property
     def code(self) -> int:

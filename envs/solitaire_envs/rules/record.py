@@ -53,6 +53,7 @@ class Rules:
         check_whole("dealt", self.dealt, 1, self.cards // self.piles)
         for flag in ("build_in_suit", "move_runs", *RULE_OPTIONS):
             check_flag(flag, getattr(self, flag))
+            object.__setattr__(self, flag, bool(getattr(self, flag)))  # JSON refuses NumPy's.
         if not set(self.options) <= set(RULE_OPTIONS):
             raise InputError(f"options may only name {' and '.join(RULE_OPTIONS)}")
         # JSON gives a list, and a record must stay hashable.
