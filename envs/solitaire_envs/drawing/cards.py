@@ -4,6 +4,7 @@ import functools
 
 from PIL import Image, ImageDraw, ImageFont
 
+from solitaire_envs.drawing import colours
 from solitaire_envs.drawing.suits import COURT_SHAPES, SUIT_SHAPES, Shape, is_red
 from solitaire_envs.rules.cards import ACE, RANK_LETTERS, Card
 
@@ -13,10 +14,6 @@ CORNER = 6
 INDEX_WIDTH, INDEX_HEIGHT = 34, 16  # The corner that must show for a card to be read.
 
 _ZOOM = 6
-_PAPER, _EDGE = "#fdfcf7", "#77807a"
-_RED, _BLACK = "#c41e2a", "#1b1d22"
-_GOLD, _PANEL = "#c9982b", "#f8edcf"
-_BACK, _BACK_PATTERN = "#24477f", "#5d7fb8"
 
 _RANK_SIZE, _RANK_CENTRE = 15, (11.5, 9)
 _INDEX_SIGN_RADIUS, _INDEX_SIGN_CENTRE = 5.8, (26.5, 9.2)
@@ -52,11 +49,11 @@ def card_image(card: Card | None, width: int = WIDTH) -> Image.Image:
     """A card's face, or its back for None. The picture is shared: do not change it."""
     image = Image.new("RGBA", (WIDTH * _ZOOM, HEIGHT * _ZOOM))
     draw = ImageDraw.Draw(image)
-    draw.rounded_rectangle(_inset(0, 0), CORNER * _ZOOM, _PAPER, _EDGE, _ZOOM)
+    draw.rounded_rectangle(_inset(0, 0), CORNER * _ZOOM, colours.PAPER, colours.CARD_EDGE, _ZOOM)
     if card is None:
         _paint_back(draw)
     else:
-        ink = _RED if is_red(card.suit) else _BLACK
+        ink = colours.RED if is_red(card.suit) else colours.BLACK
         index = _index(card, ink, image.size)
         image.alpha_composite(index)
         image.alpha_composite(index.transpose(Image.Transpose.ROTATE_180))
@@ -80,8 +77,8 @@ def _paint_middle(draw: ImageDraw.ImageDraw, card: Card, ink: str) -> None:
     if card.rank == ACE:
         _paint(draw, sign, (WIDTH / 2, HEIGHT / 2), _ACE_RADIUS, ink)
     elif card.rank in COURT_SHAPES:
-        draw.rectangle(_inset(*_PANEL_INSET), _PANEL, _GOLD, _ZOOM)
-        _paint(draw, COURT_SHAPES[card.rank], _CROWN_CENTRE, _COURT_RADIUS, _GOLD)
+        draw.rectangle(_inset(*_PANEL_INSET), colours.COURT_PANEL, colours.GOLD, _ZOOM)
+        _paint(draw, COURT_SHAPES[card.rank], _CROWN_CENTRE, _COURT_RADIUS, colours.GOLD)
         _paint(draw, sign, _COURT_SIGN_CENTRE, _PIP_RADIUS, ink)
     else:
         sides, middle = _PIP_ROWS[card.rank]
@@ -94,12 +91,12 @@ def _paint_middle(draw: ImageDraw.ImageDraw, card: Card, ink: str) -> None:
 
 
 def _paint_back(draw: ImageDraw.ImageDraw) -> None:
-    draw.rounded_rectangle(_inset(_BACK_INSET, _BACK_INSET), CORNER * _ZOOM / 2, _BACK)
+    draw.rounded_rectangle(_inset(_BACK_INSET, _BACK_INSET), CORNER * _ZOOM / 2, colours.BACK)
     lozenge: Shape = [[(0, -1), (1, 0), (0, 1), (-1, 0)]]
     margin = _BACK_INSET + _BACK_GRID
     for x in range(margin, WIDTH - _BACK_GRID, _BACK_GRID):
         for y in range(margin, HEIGHT - _BACK_GRID, _BACK_GRID):
-            _paint(draw, lozenge, (x, y), _BACK_GRID / 2, _BACK_PATTERN)
+            _paint(draw, lozenge, (x, y), _BACK_GRID / 2, colours.BACK_PATTERN)
 
 
 def _paint(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw
 
+from solitaire_envs.drawing import colours
 from solitaire_envs.drawing.cards import CORNER, HEIGHT, WIDTH, card_image, font
 from solitaire_envs.drawing.layout import CAPTION_HEIGHT, RAIL, Layout, Point
 from solitaire_envs.drawing.terminal import status_line
@@ -15,12 +16,11 @@ from solitaire_envs.rules.record import Rules
 if TYPE_CHECKING:
     from solitaire_envs.game.game import Game
 
-_FELT, _FELT_SHADE, _CHALK = "#1d6b45", "#155536", "#a9d2b9"
-_WOOD, _WOOD_EDGE, _CREAM = "#4b2e1b", "#2c190d", "#f6ead2"
-_MARK, _MARK_WIDTH = "#ffc933", 3
+_MARK_WIDTH = 3
 _CAPTION_SIZE, _NUMBER_SIZE, _COUNT_SIZE = 18, 14, 20
 _CAPTION_INSET = 22
 _NUMBER_RISE = 12
+_COUNT_REACH = 16
 _SHADOW = 2
 
 
@@ -31,8 +31,10 @@ def as_image(game: "Game", *, caption: str = "", last_move: Move | None = None) 
     draw = ImageDraw.Draw(image)
     lettering = font(_CAPTION_SIZE)
     middle = CAPTION_HEIGHT / 2
-    draw.text((_CAPTION_INSET, middle), status_line(game), _CREAM, lettering, anchor="lm")
-    draw.text((image.width - _CAPTION_INSET, middle), caption, _CREAM, lettering, anchor="rm")
+    draw.text((_CAPTION_INSET, middle), status_line(game), colours.CREAM, lettering, anchor="lm")
+    draw.text(
+        (image.width - _CAPTION_INSET, middle), caption, colours.CREAM, lettering, anchor="rm"
+    )
 
     if game.stock:
         _lay_stock(image, layout, len(game.stock))
@@ -49,29 +51,30 @@ def as_image(game: "Game", *, caption: str = "", last_move: Move | None = None) 
 @functools.cache
 def _bare_table(rules: Rules) -> Image.Image:
     layout = Layout(rules)
-    image = Image.new("RGB", layout.size, _WOOD)
+    image = Image.new("RGB", layout.size, colours.WOOD)
     draw = ImageDraw.Draw(image)
     felt = (RAIL, CAPTION_HEIGHT, image.width - RAIL - 1, image.height - RAIL - 1)
-    draw.rounded_rectangle(felt, 2 * CORNER, _FELT, _WOOD_EDGE, _SHADOW)
+    draw.rounded_rectangle(felt, 2 * CORNER, colours.FELT, colours.WOOD_EDGE, _SHADOW)
     if rules.stock:
-        draw.rounded_rectangle(_box(layout.stock(), layout.foundation_width), CORNER, _FELT_SHADE)
+        draw.rounded_rectangle(
+            _box(layout.stock(), layout.foundation_width), CORNER, colours.FELT_SHADE
+        )
     for pile in range(rules.piles):
         [(left, top)] = layout.pile(pile, 1)
         centre = (left + WIDTH / 2, top - _NUMBER_RISE)
-        draw.text(centre, str(pile + 1), _CHALK, font(_NUMBER_SIZE), anchor="mm")
-        draw.rounded_rectangle(_box((left, top), WIDTH), CORNER, _FELT_SHADE)
+        draw.text(centre, str(pile + 1), colours.CHALK, font(_NUMBER_SIZE), anchor="mm")
+        draw.rounded_rectangle(_box((left, top), WIDTH), CORNER, colours.FELT_SHADE)
     return image
 
 
 def _lay_stock(image: Image.Image, layout: Layout, cards: int) -> None:
     _lay_cards(image, [None], [layout.stock()], layout.foundation_width)
     left, top, right, bottom = _box(layout.stock(), layout.foundation_width)
-    centre = ((left + right) / 2, (top + bottom) / 2)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    label = (x - _COUNT_REACH, y - _COUNT_REACH, x + _COUNT_REACH, y + _COUNT_REACH)
     draw = ImageDraw.Draw(image)
-    x, y = centre
-    radius = _COUNT_SIZE * 0.8
-    draw.rounded_rectangle((x - radius, y - radius, x + radius, y + radius), CORNER, _CREAM)
-    draw.text(centre, str(cards), _WOOD_EDGE, font(_COUNT_SIZE), anchor="mm")
+    draw.rounded_rectangle(label, CORNER, colours.CREAM)
+    draw.text((x, y), str(cards), colours.WOOD_EDGE, font(_COUNT_SIZE), anchor="mm")
 
 
 def _lay_cards(
@@ -79,7 +82,9 @@ def _lay_cards(
 ) -> None:
     draw = ImageDraw.Draw(image)
     for left, top in places:
-        draw.rounded_rectangle(_box((left + _SHADOW, top + _SHADOW), width), CORNER, _FELT_SHADE)
+        draw.rounded_rectangle(
+            _box((left + _SHADOW, top + _SHADOW), width), CORNER, colours.FELT_SHADE
+        )
     for card, place in zip(cards, places, strict=True):
         face = card_image(card, width)
         image.paste(face, place, face)
@@ -88,7 +93,7 @@ def _lay_cards(
 def _outline(draw: ImageDraw.ImageDraw, places: list[Point]) -> None:
     lefts, tops = zip(*places, strict=True)
     box = (min(lefts) - 1, min(tops) - 1, max(lefts) + WIDTH, max(tops) + HEIGHT)
-    draw.rounded_rectangle(box, CORNER, outline=_MARK, width=_MARK_WIDTH)
+    draw.rounded_rectangle(box, CORNER, outline=colours.MARK, width=_MARK_WIDTH)
 
 
 def _box(place: Point, width: int) -> tuple[int, int, int, int]:

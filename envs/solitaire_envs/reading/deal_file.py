@@ -18,7 +18,7 @@ _LONGEST_SOLVER_LINE = 1_000_000
 def read_deal_file(
     path: str | os.PathLike[str], rules: Mapping[str, Any], check_deal: Callable[[int], None]
 ) -> Iterator[int]:
-    """The deals in a file. `rules` are the fields of the record that they are to be played under."""
+    """A file's deals. `rules` are the fields of the record that they will be played under."""
     with open_text(path, "a file of deals", MAX_SOLVER_BYTES) as file:
         is_solver_file = file.read(_LONGEST_SOLVER_LINE).lstrip().startswith("{")
         if is_solver_file:

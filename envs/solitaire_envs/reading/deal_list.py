@@ -69,10 +69,13 @@ def _deal_column(header: Row, below: Row) -> tuple[str, int] | None:
     for delimiter in _DELIMITERS:
         names, cells = _cells(header, delimiter), _cells(below, delimiter)
         columns = [index for index, name in enumerate(names) if _DEAL_HEADER.fullmatch(name)]
-        if len(names) == len(cells) > 1 and columns and not _DEAL_HEADER.match(cells[columns[0]]):
-            if len(columns) > 1:
-                raise InputError(f"line {header[0]}: more than one column is headed 'deal'")
-            return delimiter, columns[0]
+        if not (columns and len(names) == len(cells) > 1):
+            continue
+        if cells[columns[0]][:1].isalpha() or any(map(_DEAL_HEADER.fullmatch, cells)):
+            continue  # This was a title, and the header is still to come.
+        if len(columns) > 1:
+            raise InputError(f"line {header[0]}: more than one column is headed 'deal'")
+        return delimiter, columns[0]
     return None
 
 

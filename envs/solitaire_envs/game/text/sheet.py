@@ -72,7 +72,7 @@ def read_sheet(text: str) -> Sheet:
 def _enter(sheet: Sheet, number: int, line: str, words: list[str]) -> None:
     label, rest = _split_label(words, next_pile=max(sheet.pile_numbers, default=0) + 1)
     if isinstance(label, int):
-        value = read_cards(rest)
+        value: object = read_cards(rest)
         marked = [level for level, word in enumerate(rest) if word.endswith(MOVED_MARK)]
         sheet.moved.update((label - 1, level) for level in marked)
     else:
