@@ -33,6 +33,14 @@ class JobOptions:
     """The address of a Dask scheduler to use instead, such as tcp://127.0.0.1:8786."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    groups: tuple[str, ...] = ()
+    """Agents that differ only in seed, each group as NAME=AGENT,AGENT. Run folders need none."""
+    solved: Path | None = None
+    """A file from `solve --out`, to give a ceiling on deals other than test."""
+
+
 @contextlib.contextmanager
 def resumable(out: Path | None) -> Iterator[None]:
     """Have Ctrl-C inside the block say how to go on."""

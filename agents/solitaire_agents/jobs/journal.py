@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from solitaire_envs.errors import InputError
 
@@ -48,35 +48,47 @@ def read_lines(path: Path, *, skip_cut_off: bool = False) -> Iterator[tuple[str,
 
 
 class Journal:
-    """Adds lines to a file, once any line that a kill cut off is gone."""
+    """Adds lines to a file, which it makes only for the first. With no path, it keeps nothing."""
 
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._file = path.open("ab+")
-        self._mend_end()
+        self._file: BinaryIO | None = None
+        self._size = path.stat().st_size if path and path.exists() else 0
+
+    @property
+    def has_begun(self) -> bool:
+        return self._file is not None
 
     def add(self, line: Line) -> None:
+        if self._path is None:
+            return
+        is_first = self._file is None
+        if self._file is None:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self._path.open("ab+")
         if os.fstat(self._file.fileno()).st_size != self._size:
             raise InputError(f"another process is writing to {self._path}")
+        if is_first:
+            _mend_end(self._file)
         text = json.dumps({"version": LINE_VERSION} | line, separators=(",", ":"))
-        self._write(text.encode() + b"\n")
+        self._file.write(text.encode() + b"\n")
+        self._file.flush()
+        self._size = self._file.tell()
 
     def close(self) -> None:
-        self._file.close()
+        if self._file is not None:
+            self._file.close()
 
-    def _write(self, text: bytes) -> None:
-        self._size += self._file.write(text)
-        self._file.flush()
 
-    def _mend_end(self) -> None:
-        self._size = self._file.seek(0, os.SEEK_END)
-        self._file.seek(max(0, self._size - MAX_LINE_BYTES))
-        unended = self._file.read().rpartition(b"\n")[2]
-        if _parse(unended) is not None:
-            self._write(b"\n")
-        elif unended:
-            self._size = self._file.truncate(self._size - len(unended))
+def _mend_end(file: BinaryIO) -> None:
+    """Drop a last line that a kill cut off, or end it if only its newline is missing."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(0, size - MAX_LINE_BYTES))
+    unended = file.read().rpartition(b"\n")[2]
+    if _parse(unended) is not None:
+        file.write(b"\n")
+    elif unended:
+        file.seek(file.truncate(size - len(unended)))
 
 
 def _parse(text: bytes) -> Line | None:

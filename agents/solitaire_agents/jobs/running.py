@@ -4,7 +4,7 @@ import functools
 import itertools
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeAlias, TypeVar
 
@@ -22,7 +22,9 @@ _JOBS_AHEAD = 2  # For each worker, so that none waits for the next.
 _this_worker = threading.local()  # Dask's workers may be threads, which must not share an agent.
 
 
-def check_workers(workers: int, cluster: str | None) -> None:
+def check_job_options(workers: int, cluster: str | None, out: object, resume: bool) -> None:
+    if resume and out is None:
+        raise InputError("--resume needs the --out that holds the work")
     check_whole("workers", workers, 1, MAX_WORKERS)
     if cluster is not None:
         check_address(cluster)
@@ -32,7 +34,7 @@ def check_workers(workers: int, cluster: str | None) -> None:
 
 def run_jobs(
     jobs: Iterable[tuple[Work[Item, Result], Item]], workers: int, cluster: str | None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield all that `work(item)` yields for each job, in the order that the jobs finish.
 
     Jobs are drawn only as workers come free. A worker keeps its copy of `work` from one job to the

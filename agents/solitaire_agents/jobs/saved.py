@@ -15,6 +15,7 @@ from solitaire_envs.engine.episode import ENDS
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.rules.deals import check_deal
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS, find_rules
+from solitaire_envs.rules.verdicts import KnownVerdict
 
 GAMES_FILE = "games.jsonl"
 GAME_ENDS = tuple(end for end in ENDS if end)
@@ -55,6 +56,15 @@ def read_games(path: str | os.PathLike[str], *, skip_cut_off: bool = False) -> I
         with reading(where):
             game = _saved_game(line, where)
         yield game
+
+
+def verdict_of(game: SavedGame, rules: Rules) -> tuple[int, KnownVerdict]:
+    """The deal and its verdict, from a line that must be the solver's under `rules`."""
+    if game.agent is not None or game.deal is None:
+        raise InputError(f"{game.where} is not the solver's verdict on a deal")
+    check_same_rules(game.where, game.rules, rules)
+    with reading(game.where):
+        return game.deal, KnownVerdict(game.outcome, int(game.line["positions"]))
 
 
 @contextlib.contextmanager

@@ -6,9 +6,12 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import cloudpickle
 
 from solitaire_agents.players.player import Entrant, Player, Profile
 from solitaire_envs.engine.observations import OBSERVATIONS
@@ -44,13 +47,38 @@ def own_entrant(agent: Any, name: str | None = None) -> Entrant:
 
 
 def imported_entrant(name: str) -> Entrant:
+    entrant = own_entrant(_find(name), name)
+    return Entrant(entrant.profile, _Imported(name, entrant.build))
+
+
+@dataclass(frozen=True)
+class _Imported:
+    name: str
+    build: Callable[[], Player]
+
+    def __call__(self) -> Player:
+        return self.build()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker that can import the agent does so, which works even if it cannot be pickled."""
+        module_name = self.name.partition(":")[0]
+        if module_name in cloudpickle.list_registry_pickle_by_value():
+            return _Imported, (self.name, self.build)
+        return _import_again, (self.name,)
+
+
+def _import_again(name: str) -> Callable[[], Player]:
+    return imported_entrant(name).build
+
+
+def _find(name: str) -> Any:
     module_name, _, attributes = name.partition(":")
     agent: Any = _import(module_name, name)
     for attribute in attributes.split("."):
         if not hasattr(agent, attribute):
             raise InputError(f"unknown agent {name!r}: {module_name} has no {attribute}")
         agent = getattr(agent, attribute)
-    return own_entrant(agent, name)
+    return agent
 
 
 def _import(module_name: str, agent_name: str) -> object:

@@ -1,0 +1,49 @@
+"""`solitaire-rl evaluate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from solitaire_agents.cli.shared import (
+    GameOptions,
+    JobOptions,
+    ReportOptions,
+    read_groups,
+    resumable,
+)
+from solitaire_agents.evaluation import protocol
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.evaluation.folder import REPORT_FILE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(JobOptions, ReportOptions, GameOptions):
+    """Play every agent once on each deal, and compare them."""
+
+    agents: tuple[str, ...] = ("random", "heuristic", "pretrained")
+    """Any of random, heuristic, search, pretrained, pretrained-search, a run folder, RUN+search,
+    an SB3 .zip or module:name. End a search with :N for a budget of N positions."""
+    deals: str = protocol.DEALS
+    """test, validation, test:1000, test-winnable, 7, 1-500, a comma list, or a file."""
+    seed: int = protocol.SEED
+    """The seed of the agents' random streams."""
+    out: Path | None = None
+    """A new folder for the games, the summary and the report."""
+
+
+def run(options: Options) -> None:
+    with resumable(options.out):
+        results = evaluate(
+            options.rules(),
+            options.agents,
+            options.deals,
+            seed=options.seed,
+            groups=read_groups(options.groups),
+            solved=options.solved,
+            out=options.out,
+            resume=options.resume,
+            workers=options.workers,
+            cluster=options.cluster,
+        )
+    print(results)
+    if options.out is not None:
+        print(f"\nThe report is {options.out / REPORT_FILE}")

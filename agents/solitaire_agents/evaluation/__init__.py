@@ -1,0 +1,1 @@
+"""Playing agents on the same deals, and reporting how they compare."""

@@ -1,0 +1,46 @@
+"""The benchmark's fixed conditions. docs/protocol.md states them in words.
+
+A change to anything here, or to how the env masks or ends a game, needs a new PROTOCOL_VERSION.
+"""
+
+import hashlib
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.jobs.saved import is_built_in
+from solitaire_envs import Rules
+from solitaire_envs.rules.deals import NAMED_SETS
+from solitaire_envs.rules.games import find_rules
+
+PROTOCOL_VERSION = 1
+DEALS = "test"
+SEED = 0
+LIMITS: dict[str, Any] = {"mask_repeats": True, "max_idle_moves": 100}
+CONFIDENCE = 0.95
+BATCH_DEALS = 256  # An agent with `act_batch` plays this many consecutive deals in lock-step.
+
+
+def random_stream(purpose: str, seed: int, deal: int) -> np.random.Generator:
+    """A generator shows its own seed, so it is given a hash and not the deal's number."""
+    digest = hashlib.sha256(f"{purpose} {seed} {deal}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
+
+
+def departures(rules: Rules, deals: Collection[int], seeds: Collection[int]) -> list[str]:
+    """Each way in which an evaluation differs from the protocol."""
+    found = []
+    if is_built_in(rules):
+        standard = find_rules(rules.name)
+        for option in rules.options:
+            if getattr(rules, option) != getattr(standard, option):
+                found.append(f"{option}={getattr(rules, option)}")
+    else:
+        found.append("a game that is not built in")
+    test_deals = NAMED_SETS[DEALS]
+    if not all(deal in test_deals for deal in deals):
+        found.append(f"deals other than {DEALS}")
+    elif len(deals) < len(test_deals):
+        found.append(f"only {len(deals):,} of the {len(test_deals):,} {DEALS} deals")
+    return found + [f"seed {seed}" for seed in sorted(set(seeds) - {SEED})]

@@ -1,0 +1,1 @@
+"""Running the solver on many deals, and saving its verdicts."""

@@ -1,0 +1,39 @@
+"""The solver's verdicts in words."""
+
+import textwrap
+
+from solitaire_agents.evaluation.ceiling import Ceiling
+from solitaire_agents.evaluation.tables import INTERVAL, percent, span
+from solitaire_agents.jobs.journal import Line
+from solitaire_agents.jobs.saved import describe_rules
+from solitaire_envs import Rules
+
+_SEES_THE_STOCK = "The solver sees the stock, which a fair player cannot."
+_LINE_WIDTH = 100
+_MEANINGS = {
+    "won": "won in {moves} moves",
+    "lost": "lost: no line of play wins",
+    "unknown": "unknown: a limit was reached",
+}
+
+
+def describe_deals(rules: Rules, ceiling: Ceiling) -> str:
+    share = f"Winnable: {percent(ceiling.low)}"
+    if ceiling.unknown:
+        share += f" if no unknown deal is, and {percent(ceiling.high)} if all are"
+    lines = [
+        f"{describe_rules(rules)}: {ceiling.won:,} won, {ceiling.lost:,} lost "
+        f"and {ceiling.unknown:,} unknown, of {ceiling.deals:,}",
+        f"{share} ({INTERVAL} {span(*ceiling.interval)}).",
+    ]
+    return "\n".join([*lines, _SEES_THE_STOCK] if rules.stock else lines)
+
+
+def describe_game(rules: Rules, line: Line) -> str:
+    start = "this position" if line["deal"] is None else f"deal {line['deal']}"
+    meaning = _MEANINGS[line["verdict"]].format(moves=len(line["moves"]))
+    lines = [
+        f"{describe_rules(rules)}, {start}: {meaning} ({line['positions']:,} positions searched).",
+        *textwrap.wrap(" ".join(line["moves"]), _LINE_WIDTH),
+    ]
+    return "\n".join([*lines, _SEES_THE_STOCK] if line["sees_stock"] else lines)
