@@ -1,0 +1,50 @@
+"""Show a game from a results or solver file, as text or a GIF."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from solitaire_agents.files import write_atomically
+from solitaire_agents.viewer.replay import as_gif, as_text, find_game
+from solitaire_envs.errors import InputError
+
+_FASTEST, _SLOWEST = 0.02, 60  # Browsers slow down any GIF that is faster.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Show the first game in a file that fits --agent, --deal and --won."""
+
+    path: tyro.conf.Positional[Path]
+    """What `evaluate --out` or `solve --out` wrote."""
+    agent: str | None = None
+    """Whose game to show, by the name in the results."""
+    deal: int | None = None
+    """Which deal to show."""
+    won: bool | None = None
+    """Show a game that was won or, with --no-won, one that was not."""
+    out: Path | None = None
+    """A new .gif or .txt file. Without it, the game is printed."""
+    seconds_per_move: float = 0.4
+    """The pace of a GIF."""
+
+
+def run(options: Options) -> None:
+    out = options.out
+    if not _FASTEST <= options.seconds_per_move <= _SLOWEST:
+        raise InputError(f"--seconds-per-move must be from {_FASTEST} to {_SLOWEST}")
+    if out is not None and out.suffix.lower() not in (".gif", ".txt"):
+        raise InputError(f"--out must end in .gif or .txt, not {out.name!r}")
+    if out is not None and out.exists():
+        raise InputError(f"{out} already exists: choose another --out, or delete it")
+    saved = find_game(options.path, options.agent, options.deal, options.won)
+    if out is None:
+        print(as_text(saved, colour=sys.stdout.isatty()), end="")
+        return
+    is_gif = out.suffix.lower() == ".gif"
+    content = as_gif(saved, options.seconds_per_move) if is_gif else as_text(saved, colour=False)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, content)
+    print(f"Wrote {out}: {len(saved.moves)} moves, {saved.outcome}.")

@@ -1,0 +1,42 @@
+// The form that picks a game, its options and a deal.
+
+import { byId, make, on } from "./dom.js";
+import { begin, game, onChange } from "./game.js";
+
+const RANDOM_DEALS = 99_999; // Clear of the deals kept for tests.
+
+function showOptions(options) {
+  const boxes = Object.entries(options).map(([name, checked]) =>
+    make("label", {}, make("input", { type: "checkbox", name, checked }), name.replace("_", " ")),
+  );
+  byId("options").replaceChildren(...boxes);
+}
+
+function start() {
+  const boxes = [...byId("options").querySelectorAll("input")];
+  const options = Object.fromEntries(boxes.map((box) => [box.name, box.checked]));
+  return begin({ game: byId("game").value, options, deal: byId("deal").value });
+}
+
+export function setUpDealing(games) {
+  byId("game").replaceChildren(...games.map(({ name, title }) => new Option(title, name)));
+  on("game", "change", () => showOptions(games[byId("game").selectedIndex].options));
+  on("dealing", "submit", (event) => {
+    event.preventDefault();
+    document.activeElement.blur(); // The keys go back to the table.
+    return start();
+  });
+  on("any-deal", "click", () => {
+    byId("deal").value = 1 + Math.floor(Math.random() * RANDOM_DEALS);
+    return start();
+  });
+
+  let shownStart = null;
+  onChange(() => {
+    if (game.start === shownStart) return;
+    shownStart = game.start;
+    byId("game").value = game.scene.game.name;
+    byId("deal").value = game.scene.deal;
+    showOptions(game.scene.game.options);
+  });
+}

@@ -1,0 +1,25 @@
+// Elements are only ever built from text, so that no name in a file can become markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/** Wraps an event handler, so that its failure shows on the page. */
+export function reporting(handler) {
+  return async (event) => {
+    byId("error").textContent = "";
+    try {
+      await handler(event);
+    } catch (error) {
+      byId("error").textContent = error.message;
+    }
+  };
+}
+
+export function on(id, type, handler) {
+  byId(id).addEventListener(type, reporting(handler));
+}

@@ -1,0 +1,46 @@
+import { byId, reporting } from "./dom.js";
+import { game, step } from "./game.js";
+import * as hand from "./hand.js";
+import { pileAt } from "./table.js";
+
+const focusedPile = () => [...byId("piles").children].indexOf(document.activeElement);
+
+function focusNext(direction) {
+  const piles = game.scene.tableau.length;
+  const next = focusedPile() < 0 ? 0 : (focusedPile() + direction + piles) % piles;
+  pileAt(next).focus();
+}
+
+const ANYWHERE = {
+  escape: hand.putBack,
+  f: () => hand.sendUp(hand.heldPile() ?? focusedPile()),
+  d: hand.deal,
+  u: () => step(-1),
+  r: () => step(1),
+  h: () => byId("hint").click(),
+  p: () => byId("play-on").click(),
+};
+const OFF_THE_CONTROLS = { arrowleft: () => focusNext(-1), arrowright: () => focusNext(1) };
+const ON_A_PILE = { enter: () => hand.touch(focusedPile()), " ": () => hand.touch(focusedPile()) };
+const HOLDING = { arrowup: () => hand.resize(1), arrowdown: () => hand.resize(-1) };
+
+function actionFor(event) {
+  const isTyping = event.target.matches("input:not([type]), select");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return undefined;
+  const keys = {
+    ...ANYWHERE,
+    ...(event.target.matches("input") ? {} : OFF_THE_CONTROLS),
+    ...(focusedPile() < 0 ? {} : ON_A_PILE),
+    ...(hand.heldPile() === undefined ? {} : HOLDING),
+  };
+  return keys[event.key.toLowerCase()];
+}
+
+export function listenToKeyboard() {
+  document.addEventListener("keydown", (event) => {
+    const action = actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    reporting(action)();
+  });
+}

@@ -1,0 +1,88 @@
+"""A saved game, move by move."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from solitaire_agents.jobs.saved import SavedGame, read_games, reading
+from solitaire_agents.viewer.gif import encode_gif
+from solitaire_envs import Game, Move
+from solitaire_envs.drawing.table import as_image
+from solitaire_envs.drawing.terminal import as_ansi
+from solitaire_envs.errors import InputError
+
+_PAUSE_SECONDS = 2.0  # On the first position and the last.
+_LONGEST_NAME = 24
+ENDINGS = {
+    "won": "won",
+    "stuck": "no move changes anything",
+    "repeat": "only repeats are left",
+    "idle": "too many moves without progress",
+    "illegal": "the agent chose a forbidden move",
+    "lost": "cannot be won",
+    "unknown": "the solver could not tell",
+}
+
+
+class Frame(NamedTuple):
+    game: Game
+    move: Move | None
+    caption: str
+
+
+def player_name(saved: SavedGame) -> str:
+    if saved.agent is not None:
+        return saved.agent
+    return "solver (sees the stock)" if saved.rules.stock else "solver"
+
+
+def find_game(path: Path, agent: str | None, deal: int | None, won: bool | None) -> SavedGame:
+    """The first game in a file that has each of the properties that is not None."""
+    agents: dict[str, None] = {}
+    for saved in read_games(path, skip_cut_off=True):
+        name = "solver" if saved.agent is None else saved.agent
+        agents[name] = None
+        if agent in (None, name) and deal in (None, saved.deal) and won in (None, saved.won):
+            return saved
+    if agents and agent is not None and agent not in agents:
+        raise InputError(f"{path} has no games by {agent!r}, only by {', '.join(agents)}")
+    kind = {None: "game", True: "won game", False: "game without a win"}[won]
+    by = "" if agent is None else f" by {agent!r}"
+    on = "" if deal is None else f" on deal {deal}"
+    raise InputError(f"{path} has no {kind}{by}{on}")
+
+
+def frames(saved: SavedGame) -> list[Frame]:
+    """The first position, and the one after each move."""
+    name = player_name(saved)
+    if len(name) > _LONGEST_NAME:
+        name = "..." + name[-_LONGEST_NAME:]
+    title = name if saved.deal is None else f"{name}, deal {saved.deal}"
+    with reading(saved.where):
+        shown = [Frame(saved.start(), None, title)]
+        for number, move in enumerate(map(Move.from_text, saved.moves), 1):
+            game = shown[-1].game.copy()
+            game.play(move)
+            shown.append(Frame(game, move, f"{title}, move {number}: {move}"))
+    last = shown[-1]
+    if not last.game.won:
+        shown[-1] = last._replace(caption=f"{last.caption} ({ENDINGS[saved.outcome]})")
+    return shown
+
+
+def as_text(saved: SavedGame, *, colour: bool) -> str:
+    blocks = [f"{frame.caption}\n{as_ansi(frame.game, colour=colour)}\n" for frame in frames(saved)]
+    return "\n".join(blocks)
+
+
+def as_gif(saved: SavedGame, seconds_per_move: float) -> bytes:
+    shown = frames(saved)
+
+    def pictures() -> Iterator[tuple[Image.Image, float]]:
+        for index, (game, move, caption) in enumerate(shown):
+            pause = _PAUSE_SECONDS if index in (0, len(shown) - 1) else 0
+            yield as_image(game, caption=caption, last_move=move), seconds_per_move + pause
+
+    return encode_gif(pictures())

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+
+from solitaire_agents.cli import main
+from solitaire_envs.errors import InputError
+from solitaire_envs.reading.deal_file import MAX_LIST_BYTES
+from solitaire_envs.rules.deals import list_deals
+from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_deals(text, rules=MOUNT_OLYMPUS):
+        path = tmp_path / "deals.csv"
+        path.write_bytes(text.encode())
+        return list_deals(str(path), rules)
+
+    return read_deals
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "7\n100250\n31\n",
+        "7, 100250,31",
+        "7\t100250\xa031",
+        "\ufeffDeal\r\n7\r\n\r\n100250\r\n31\r\n",
+        "My 3 hardest, from 2024\n\nDEALS\n7\n100250\n31",
+        "Hard ones\n7,100250,31",
+        "# hard\n7\n100250\n# harder\n31",
+        'deal\n"7"\n"100,250"\n"31"',
+        "deal\n7.0\n100250.0\n31.0",
+        ",,\n,deal,\n,7,\n,100250,\n,,\n,31,",
+        ",deal\n0,7\n1,100250\n2,31",
+        "Club night;;\nwho;Deal number;moves\nAnn;7;120\nBo;100\xa0250;99\n;;\nCy;31;80",
+        'deal,,\ngame,deal,note\ncastle,7,"hard, 2 tries"\ncastle,100250,\ncastle,31,x',
+        "#\tDeal No.\n1\t7\n2\t100250\n3\t31",
+    ],
+)
+def test_ways_of_saving_a_list_change_nothing(read, text):
+    assert read(text) == [7, 100250, 31]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("7\n8x\n9", "line 2: '8x' is not a deal number"),
+        ("-7\n8", "line 1: '-7' is not a deal number"),
+        ("7, 8, nine\n10", "line 1: 'nine' is not a deal number"),
+        ("deal\n1.00E+05", r"line 2: '1.00E\+05' is not a deal number"),
+        ("deal\n7\n0", "line 3: a deal must be a whole number from 1"),
+        ("7\n8\n7", "line 3: deal 7 is already listed on line 1"),
+        ("deal\n100,250\n100,251", "line 2: '100,250' could be one deal or several"),
+        ("id,score\n1,50\n2,70", "line 1: head the column of deal numbers 'deal'"),
+        ("deal,deal\n1,2", "line 1: more than one column"),
+        ("who,deal\nAnn,7\nBo,100,250", "line 3: 3 cells, but the header has 2"),
+        ("who,number\nAnn,7\nBo,8", "no column is headed 'deal'"),
+        ("", "no deals"),
+    ],
+)
+def test_a_doubtful_list_names_the_line_and_the_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_a_list_past_the_size_limit_is_refused(tmp_path):
+    with (tmp_path / "huge.txt").open("wb") as file:
+        file.truncate(MAX_LIST_BYTES + 1)
+    with pytest.raises(InputError, match="the limit is 50,000,000 bytes"):
+        list_deals(tmp_path / "huge.txt", MOUNT_OLYMPUS)
+
+
+def solver_lines(*verdicts, **changes):
+    common = {"version": 1, "game": "mount_olympus", "options": {"open_spaces": False}}
+    lines = [common | {"deal": deal, "verdict": verdict} | changes for deal, verdict in verdicts]
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+def test_a_solver_file_gives_its_wins_whatever_order_they_finished_in(read):
+    assert read(solver_lines((9, "won"), (2, "lost"), (3, "unknown"), (4, "won"))) == [4, 9]
+
+
+def test_the_file_that_solve_writes_is_read(tmp_path):
+    out = tmp_path / "solved.jsonl"
+    assert main(["solve", "--game", "castle_mount", "--deals", "860,1", "--out", str(out)]) == 0
+    assert list_deals(out, CASTLE_MOUNT) == [1]  # Deal 860 has no first move.
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (solver_lines((1, "won"), game="castle_mount"), "for 'castle_mount', not 'mount_olympus'"),
+        (solver_lines((1, "won"), options={"open_spaces": True}), "for open_spaces=True"),
+        (solver_lines((1, "won"), version=2), "upgrade"),
+        (solver_lines((1, "won"), (2, "won"))[:-9], "line 2: cut off"),
+        (solver_lines((None, "won")), "a position"),
+        ('{"agent": "random", "deal": 1}', "not a line that `solitaire-rl solve --out` writes"),
+    ],
+)
+def test_a_solver_file_for_something_else_is_refused(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)

@@ -1,0 +1,177 @@
+import json
+import sys
+import types
+
+import numpy as np
+import pytest
+
+from solitaire_agents.cli import main, parse
+from solitaire_agents.cli.play import gather
+from solitaire_agents.viewer.app import make_app
+from solitaire_agents.viewer.library import Library
+from solitaire_agents.viewer.serving import open_server
+from solitaire_envs import Game
+
+OPENING = {"start": "opening", "moves": []}
+
+
+def client_of(*flags):
+    return make_app(gather(parse(["play", *map(str, flags)]))).test_client()
+
+
+def test_a_scene_has_the_engines_moves_and_says_where_each_lands(endgame_file):
+    client = client_of("--position", endgame_file)
+    scene = client.post("/api/scene", json=OPENING | {"moves": ["9>f"]}).json
+    assert (scene["tableau"][8], scene["stock"]) == (["QS"], 1)
+    moves = {move["text"]: move for move in scene["legal"]}
+    assert set(moves) == {"deal", "1>2", "1>f", *(f"{pile}>f" for pile in range(3, 10))}
+    assert moves["1>2"]["pile"] == 1
+    assert scene["foundations"][moves["9>f"]["foundation"]] == "TS"
+
+
+@pytest.mark.parametrize("agent", ["random", "heuristic", "search"])
+def test_no_answer_but_the_solvers_depends_on_the_order_of_the_stock(agent):
+    answers = []
+    for seed in (1, 2):
+        game = Game("mount_olympus", 4).determinize(np.random.default_rng(seed))
+        client = make_app(Library(game, agents=[agent])).test_client()
+        routes = ("setup", "scene", "advice")
+        answers.append([client.post(f"/api/{r}", json=OPENING | {"agent": 0}).json for r in routes])
+    assert answers[0] == answers[1]
+    assert answers[0][-1]["move"]
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    class Spy:
+        resets = 0
+
+        def reset(self):
+            self.resets += 1
+
+        def act(self, turn):
+            self.turn = turn
+            return turn.mask.argmax()
+
+    agent = Spy()
+    monkeypatch.setitem(sys.modules, "spies", types.SimpleNamespace(spy=agent))
+    return agent
+
+
+def test_an_agent_is_reset_only_when_its_advice_is_not_followed(spy):
+    client = make_app(Library(Game("mount_olympus", 4), agents=["spies:spy"])).test_client()
+
+    def advice(*moves):
+        return client.post("/api/advice", json=OPENING | {"moves": moves, "agent": 0}).json["move"]
+
+    first = advice()
+    assert spy.turn.game.deal is None
+    assert spy.turn.game.stock != Game("mount_olympus", 4).stock
+    assert advice() == first
+    advice(first)
+    assert spy.resets == 1
+    assert advice() == first
+    assert spy.resets == 2
+
+
+def test_an_agent_follows_a_person_to_an_empty_pile_that_is_not_the_leftmost(spy):
+    game = Game.from_text("game: castle_mount\nQS KH\nKS\n" + "-\n" * 10)
+    client = make_app(Library(game, agents=["spies:spy"])).test_client()
+    client.post("/api/advice", json=OPENING | {"moves": ["1>9"], "agent": 0})
+    assert str(spy.turn.game.tableau[8]) == "[KH]"
+
+
+def test_a_network_shows_its_probabilities_and_value():
+    advice = client_of().post("/api/advice", json=OPENING | {"agent": 0}).json
+    moves, chances = zip(*advice["chances"], strict=True)
+    assert set(moves) == set(map(str, Game("mount_olympus", 1).legal_moves()))
+    assert moves[0] == advice["move"]
+    assert sum(chances) == pytest.approx(1, abs=1e-4)
+    assert np.isfinite(advice["value"])
+
+
+def test_the_solver_says_whether_a_position_can_be_won(endgame_file):
+    client = client_of("--position", endgame_file)
+    assert client.post("/api/verdict", json=OPENING).json["verdict"] == "won"
+    after_deal = OPENING | {"moves": ["deal"]}
+    assert client.post("/api/verdict", json=after_deal).json["verdict"] == "lost"
+
+
+def test_a_made_up_stock_is_owned_up_to(tmp_path):
+    text = Game("mount_olympus", 1).to_text().partition("stock")[0] + "stock: unknown"
+    (tmp_path / "table.txt").write_text(text)
+    scene = client_of("--position", tmp_path / "table.txt").post("/api/scene", json=OPENING).json
+    assert "made up" in scene["caveat"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "127.0.0.1:8000", "Origin": "http://127.0.0.1:8000"}, 200),
+        ({"Host": "localhost:8000"}, 200),
+        ({"Host": "foreign.example:8000"}, 403),
+        ({"Host": "localhost.foreign.example"}, 403),
+        ({"Host": "127.0.0.1:8000", "Origin": "http://foreign.example"}, 403),
+        ({"Host": "127.0.0.1:8000", "Origin": "http://127.0.0.1:9000"}, 403),
+        ({"Host": "127.0.0.1:8000", "Origin": "null"}, 403),
+    ],
+)
+def test_foreign_hosts_and_origins_are_refused(headers, status):
+    client = client_of()  # It calls the app directly, and opens no connection.
+    assert client.post("/api/scene", json=OPENING, headers=headers).status_code == status
+    with client.get("/", headers=headers) as page:
+        assert page.status_code == status
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        [],
+        OPENING | {"agent": "spies:spy"},
+        OPENING | {"agent": -1},
+        OPENING | {"agent": 0, "moves": ["1>1"]},
+        OPENING | {"agent": 0, "moves": [7]},
+        OPENING | {"agent": 0, "start": {"saved": 0}},
+        OPENING | {"agent": 0, "start": {"position": "table.txt"}},
+        OPENING | {"agent": 0, "start": {"game": "castle_mount", "options": {}, "deal": "0"}},
+        OPENING | {"agent": 0, "start": {"game": "castle_mount", "options": {}, "deal": "1e3"}},
+        OPENING | {"agent": 0, "start": {"game": "x", "options": {}, "deal": "1"}},
+        OPENING | {"start": {"game": "castle_mount", "options": {"self": 1}, "deal": "1"}},
+    ],
+    ids=json.dumps,
+)
+def test_a_bad_request_gets_a_message(body):
+    answer = client_of().post("/api/advice", json=body)
+    assert answer.status_code == 400
+    assert answer.json["error"]
+
+
+def test_only_the_pages_own_files_are_served():
+    client = client_of()
+    for path in ("/page/../app.py", "/page/..%2fapp.py", "/cards/app.png"):
+        assert client.get(path).status_code == 404
+
+
+def test_the_server_is_local_and_a_port_in_use_gets_one_line(endgame, capsys):
+    with open_server(Library(endgame)) as server:
+        host, port = server.socket.getsockname()
+        assert host == "127.0.0.1"
+        assert main(["play", "--no-browser", "--port", str(port)]) == 2
+    assert f"cannot use port {port}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--agents", "nobody"], "unknown agent 'nobody'"),
+        (["--deal", "0"], "a deal must be"),
+        (["--seconds", "-1"], "seconds must be above 0"),
+        (["--position", "FILE", "--deal", "3"], "not both"),
+        (["--position", "FILE", "--game", "castle_mount"], "another game"),
+        (["--position", "FILE", "--open-spaces"], "other options"),
+    ],
+)
+def test_bad_flags_get_one_line(endgame_file, capsys, flags, message):
+    flags = [str(endgame_file) if flag == "FILE" else flag for flag in flags]
+    assert main(["play", "--no-browser", *flags]) == 2
+    assert message in capsys.readouterr().err
