@@ -14,7 +14,7 @@ _TOP_BYTE_SHIFT = np.uint64(56)
 def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:
     """One uniform legal action for each row of `masks`, which hold bools, or zeros and ones."""
     flags = np.asarray(masks)
-    if flags.ndim == 0:
+    if flags.ndim == 0 or flags.shape[-1] == 0:
         raise InputError("masks must have shape (envs, actions)")
     if flags.dtype not in (np.int8, np.bool_):
         flags = flags != 0

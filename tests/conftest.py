@@ -1,0 +1,16 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+# The tests' networks are tiny, and torch's threads crawl when they share cores with workers.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# The first example may wait for the compiler, so there is no deadline.
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
