@@ -35,6 +35,8 @@ def read(tmp_path):
         ",deal\n0,7\n1,100250\n2,31",
         "Club night;;\nwho;Deal number;moves\nAnn;7;120\nBo;100\xa0250;99\n;;\nCy;31;80",
         'deal,,\ngame,deal,note\ncastle,7,"hard, 2 tries"\ncastle,100250,\ncastle,31,x',
+        "who,deal\nAnn,7\nBo,100250\nCy,31\nTotal,100288",
+        'note,deal\n"two\nlines",7\n5" tall,100250\n,31',
         "#\tDeal No.\n1\t7\n2\t100250\n3\t31",
     ],
 )
@@ -55,7 +57,11 @@ def test_ways_of_saving_a_list_change_nothing(read, text):
         ("id,score\n1,50\n2,70", "line 1: head the column of deal numbers 'deal'"),
         ("deal,deal\n1,2", "line 1: more than one column"),
         ("who,deal\nAnn,7\nBo,100,250", "line 3: 3 cells, but the header has 2"),
-        ("who,number\nAnn,7\nBo,8", "no column is headed 'deal'"),
+        ("who,number\nAnn,7\nBo,8", "line 3: no deal numbers so far"),
+        ("deal\n#N/A\n8", "line 2: '#N/A' is not a deal number"),
+        ('deal,note\n7,"hard\n8,easy', "line 2: a quote opens here and never closes"),
+        ("deal\nNaN\n8", "line 2: 'NaN' is not a deal number"),
+        ("who,deal\nAnn,n/a\nBo,8", "line 2: 'n/a' is not a deal number"),
         ("", "no deals"),
     ],
 )

@@ -52,7 +52,7 @@ def test_each_frame_of_a_gif_is_the_table_after_that_move(thrown_game_file, tmp_
     with Image.open(out) as gif:
         assert gif.info["loop"] == 0
         for shown, frame in zip(ImageSequence.Iterator(gif), frames(saved), strict=True):
-            drawn = as_image(frame.game, caption=frame.caption, last_move=frame.move)
+            drawn = as_image(frame.game, caption=frame.caption, last_move=frame.move, tallest=3)
             error = np.abs(np.asarray(shown.convert("RGB"), np.int16) - np.asarray(drawn))
             assert error.max() < 64  # What the palette rounds away.
             durations.append(shown.info["duration"])

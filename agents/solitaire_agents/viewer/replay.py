@@ -79,10 +79,12 @@ def as_text(saved: SavedGame, *, colour: bool) -> str:
 
 def as_gif(saved: SavedGame, seconds_per_move: float) -> bytes:
     shown = frames(saved)
+    tallest = max(len(pile) for frame in shown for pile in frame.game.tableau)
 
     def pictures() -> Iterator[tuple[Image.Image, float]]:
         for index, (game, move, caption) in enumerate(shown):
             pause = _PAUSE_SECONDS if index in (0, len(shown) - 1) else 0
-            yield as_image(game, caption=caption, last_move=move), seconds_per_move + pause
+            picture = as_image(game, caption=caption, last_move=move, tallest=tallest)
+            yield picture, seconds_per_move + pause
 
     return encode_gif(pictures())

@@ -1,4 +1,4 @@
-"""Where each card lies on the table. The table's size depends only on the rules."""
+"""Where each card lies on the table."""
 
 import math
 from typing import TypeAlias
@@ -19,7 +19,8 @@ _MOST_ROWS = 30  # A taller pile lies in rows of two or three cards, so that eac
 
 
 class Layout:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, tallest: int | None = None) -> None:
+        """`tallest` is the pile to leave room for, if not the tallest that the rules allow."""
         self._piles = rules.piles
         widest_pile = WIDTH + (_abreast(rules.tallest) - 1) * INDEX_WIDTH
         self._inner_width = _even(max(_NARROWEST, rules.piles * (widest_pile + _GAP)))
@@ -32,7 +33,8 @@ class Layout:
         self._foundation_top = CAPTION_HEIGHT + _MARGIN - RAIL
         self._pile_top = self._foundation_top + self.foundation_height + _PILE_NUMBER_HEIGHT
 
-        self._fan_height = min((rules.tallest - 1) * _WIDEST_FAN, (_MOST_ROWS - 1) * INDEX_HEIGHT)
+        covered = (tallest or rules.tallest) - 1
+        self._fan_height = min(covered * _WIDEST_FAN, (_MOST_ROWS - 1) * INDEX_HEIGHT)
         height = self._pile_top + self._fan_height + HEIGHT + _MARGIN
         self.size = (self._inner_width + 2 * _MARGIN, _even(height))  # Video wants even sides.
 

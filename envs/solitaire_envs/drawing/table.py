@@ -24,18 +24,18 @@ _COUNT_REACH = 16
 _SHADOW = 2
 
 
-def as_image(game: "Game", *, caption: str = "", last_move: Move | None = None) -> Image.Image:
-    """The table in RGB. `last_move` outlines the cards that it carried to another pile."""
-    layout = Layout(game.rules)
-    image = _bare_table(game.rules).copy()
-    draw = ImageDraw.Draw(image)
-    lettering = font(_CAPTION_SIZE)
-    middle = CAPTION_HEIGHT / 2
-    draw.text((_CAPTION_INSET, middle), status_line(game), colours.CREAM, lettering, anchor="lm")
-    draw.text(
-        (image.width - _CAPTION_INSET, middle), caption, colours.CREAM, lettering, anchor="rm"
-    )
+def as_image(
+    game: "Game", *, caption: str = "", last_move: Move | None = None, tallest: int | None = None
+) -> Image.Image:
+    """The table in RGB, of one size for every position under the same rules.
 
+    `last_move` outlines the cards that it carried to another pile. `tallest` trims the table, for
+    a caller who knows that no pile will have more cards.
+    """
+    layout = Layout(game.rules, tallest)
+    image = _bare_table(game.rules, tallest).copy()
+    draw = ImageDraw.Draw(image)
+    _write_heading(draw, image.width, status_line(game), caption)
     if game.stock:
         _lay_stock(image, layout, len(game.stock))
     for index, card in enumerate(game.foundations):
@@ -48,9 +48,9 @@ def as_image(game: "Game", *, caption: str = "", last_move: Move | None = None) 
     return image
 
 
-@functools.cache
-def _bare_table(rules: Rules) -> Image.Image:
-    layout = Layout(rules)
+@functools.lru_cache(maxsize=4)
+def _bare_table(rules: Rules, tallest: int | None) -> Image.Image:
+    layout = Layout(rules, tallest)
     image = Image.new("RGB", layout.size, colours.WOOD)
     draw = ImageDraw.Draw(image)
     felt = (RAIL, CAPTION_HEIGHT, image.width - RAIL - 1, image.height - RAIL - 1)
@@ -65,6 +65,16 @@ def _bare_table(rules: Rules) -> Image.Image:
         draw.text(centre, str(pile + 1), colours.CHALK, font(_NUMBER_SIZE), anchor="mm")
         draw.rounded_rectangle(_box((left, top), WIDTH), CORNER, colours.FELT_SHADE)
     return image
+
+
+def _write_heading(draw: ImageDraw.ImageDraw, width: int, status: str, caption: str) -> None:
+    room = width - 3 * _CAPTION_INSET
+    size = _CAPTION_SIZE
+    while size > 1 and font(size).getlength(status + caption) > room:
+        size -= 1
+    middle = CAPTION_HEIGHT / 2
+    draw.text((_CAPTION_INSET, middle), status, colours.CREAM, font(size), anchor="lm")
+    draw.text((width - _CAPTION_INSET, middle), caption, colours.CREAM, font(size), anchor="rm")
 
 
 def _lay_stock(image: Image.Image, layout: Layout, cards: int) -> None:

@@ -13,31 +13,45 @@ Row: TypeAlias = tuple[int, str]
 
 _DELIMITERS = "\t;,|"
 _WORD = re.compile(r'"[^"]*"|[^\s,;|"]+')
+_QUOTED_CELL = re.compile(rf'(?:^|[{_DELIMITERS}]) *"')
 _NUMBER = re.compile(r"([0-9]{1,30})(?:\.00?)?")
 _THOUSANDS = re.compile(r"[0-9]{1,3}(?:[, ][0-9]{3})+")
 _DEAL_HEADER = re.compile(r"deals?|(?:deal|game)[ _-]?(?:numbers?|num|no\.?|id|#)", re.IGNORECASE)
+_SUMMARY_ROWS = ("total", "totals", "sum", "mean", "average")
 _MOST_TITLE_LINES = 10
 
 
 def listed_deals(text: str) -> Iterator[tuple[int, int]]:
     """Each number in the text, after the number of its line."""
-    rows = (row for row in numbered_lines(text) if _words(row[1]) and not _is_comment(row[1]))
+    rows = (row for row in _rows(text) if _words(row[1]) and not _is_comment(row[1]))
     first_rows = list(itertools.islice(rows, _MOST_TITLE_LINES + 2))
-    for index, (header, below) in enumerate(itertools.pairwise(first_rows)):
-        if not _could_be_title(header[1]):
-            break
-        if column := _deal_column(header, below):
-            return _read_column(itertools.chain(first_rows[index + 1 :], rows), *column)
-    data = list(itertools.dropwhile(lambda row: _could_be_title(row[1]), first_rows))
-    if first_rows and not data:
-        line, written = first_rows[-1]
-        raise InputError(
-            f"line {line}: {quoted(written)} is not a list of deal numbers, "
-            "and no column is headed 'deal'"
-        )
-    if titles := first_rows[: len(first_rows) - len(data)]:
-        _check_not_a_table(titles[-1], data)
+    titles = list(itertools.takewhile(lambda row: _could_be_title(row[1]), first_rows))
+    # The last header counts, since a title can look like one. No title comes after it.
+    for index in reversed(range(len(titles))):
+        below = first_rows[index + 1 :]
+        if below and (column := _deal_column(titles[index], below[0])):
+            return _read_column(itertools.chain(below, rows), *column)
+        if _DEAL_HEADER.fullmatch(" ".join(_words(titles[index][1]))):
+            return _read_list(itertools.chain(below, rows), has_many_rows=len(below) > 1)
+    data = first_rows[len(titles) :]
+    if titles:
+        _check_no_header_is_missing(titles[-1], data)
     return _read_list(itertools.chain(data, rows), has_many_rows=len(data) > 1)
+
+
+def _rows(text: str) -> Iterator[Row]:
+    """The lines, with those of a quoted cell that holds line breaks made into one."""
+    lines = numbered_lines(text)
+    for number, line in lines:
+        parts = [line]
+        is_open = line.count('"') % 2 and _QUOTED_CELL.search(line)
+        while is_open:
+            _, part = next(lines, (None, None))
+            if part is None:
+                raise InputError(f"line {number}: a quote opens here and never closes")
+            parts.append(part)
+            is_open = part.count('"') % 2 == 0
+        yield number, " ".join(parts)
 
 
 def _words(line: str) -> list[str]:
@@ -45,7 +59,7 @@ def _words(line: str) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return re.match(r"\s*#(?![0-9,;\t|])", line) is not None  # "#" can also head a column.
+    return line.lstrip().startswith("# ")  # Not "#N/A", nor a column headed "#".
 
 
 def _cells(row: Row, delimiter: str) -> list[str]:
@@ -71,15 +85,17 @@ def _deal_column(header: Row, below: Row) -> tuple[str, int] | None:
         columns = [index for index, name in enumerate(names) if _DEAL_HEADER.fullmatch(name)]
         if not (columns and len(names) == len(cells) > 1):
             continue
-        if cells[columns[0]][:1].isalpha() or any(map(_DEAL_HEADER.fullmatch, cells)):
-            continue  # This was a title, and the header is still to come.
         if len(columns) > 1:
             raise InputError(f"line {header[0]}: more than one column is headed 'deal'")
         return delimiter, columns[0]
     return None
 
 
-def _check_not_a_table(header: Row, rows: list[Row]) -> None:
+def _check_no_header_is_missing(header: Row, rows: list[Row]) -> None:
+    if not rows:
+        raise InputError(
+            f"line {header[0]}: no deal numbers so far, in a list or in a column headed 'deal'"
+        )
     for delimiter in _DELIMITERS:
         widths = {sum(map(bool, _cells(row, delimiter))) for row in [header, *rows]}
         if len(rows) > 1 and len(widths) == 1 and min(widths) > 1:
@@ -93,7 +109,7 @@ def _read_column(rows: Iterable[Row], delimiter: str, column: int) -> Iterator[t
         width = width or len(cells)
         if len(cells) <= column or any(cells[width:]):
             raise InputError(f"line {row[0]}: {len(cells)} cells, but the header has {width}")
-        if cells[column]:
+        if cells[column] and cells[0].lower() not in _SUMMARY_ROWS:
             yield row[0], _number(cells[column], row[0])
 
 
