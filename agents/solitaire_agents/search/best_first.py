@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from solitaire_agents.search.growth import advance, grow_by_hand_made_cost
 from solitaire_agents.search.proof import is_closed
-from solitaire_agents.search.reductions import NO_PILE, safe_pile
 from solitaire_agents.search.tree import NO_NODE, new_tree
 from solitaire_envs import Game, Move
 from solitaire_envs.engine.moves import play
 from solitaire_envs.engine.records import Records, rules_record
+from solitaire_envs.engine.safe_moves import NO_PILE, safe_pile
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import FOUNDATION
 

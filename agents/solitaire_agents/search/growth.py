@@ -10,13 +10,13 @@ import numpy as np
 
 from solitaire_agents.search.costs import Weights, hand_made_cost
 from solitaire_agents.search.queue import dequeue, enqueue
-from solitaire_agents.search.reductions import settle
 from solitaire_agents.search.tree import NO_NODE, Tree, find_slot, load_position, store_piles
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.keys import key_after, position_key
 from solitaire_envs.engine.moves import list_moves, move_cards, play, reveals
 from solitaire_envs.engine.piles import card_at, has_moved, leftmost_empty, scramble
 from solitaire_envs.engine.records import MoveRecord, Position, Records, RulesRecord
+from solitaire_envs.engine.safe_moves import settle
 from solitaire_envs.rules.cards import CODES
 from solitaire_envs.rules.moves import FOUNDATION, STOCK
 

@@ -2,15 +2,19 @@
 
 A search tells positions apart by 64-bit keys, and two could share one. So when it runs out of
 positions, this pass checks card by card that every move from a stored position leads to another.
+
+The proof rests on two reductions. Safe moves are made at once: the argument is beside their code in
+the engine. And with no stock, no rule tells one pile from another, so positions that differ only in
+the order of their piles are won or lost together.
 """
 
-from solitaire_agents.search.reductions import settle
 from solitaire_agents.search.tree import Tree, find_slot, load_position
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.keys import position_key
 from solitaire_envs.engine.moves import list_moves, play
 from solitaire_envs.engine.piles import card_in
 from solitaire_envs.engine.records import Position
+from solitaire_envs.engine.safe_moves import settle
 
 
 @kernel

@@ -1,8 +1,4 @@
-"""Moves that a search may make at once, because they can never turn a win into a loss.
-
-The one other reduction is in the position key: with no stock, no rule tells one pile from another,
-so positions that differ only in the order of their piles are won or lost together.
-"""
+"""Moves that can never turn a win into a loss, so that a player may make them without thought."""
 
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.moves import can_go_up, play, predecessor

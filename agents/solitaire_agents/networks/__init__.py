@@ -1,0 +1,1 @@
+"""The networks as they play: compiled and NumPy code, with no torch."""

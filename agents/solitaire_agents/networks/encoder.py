@@ -1,0 +1,73 @@
+"""The compiled first half of the move network, which training and play share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_agents.networks.afterstates import (
+    CANDIDATE,
+    WORKSPACE,
+    Afterstates,
+    list_afterstates,
+)
+from solitaire_agents.networks.layers import Floats, add_table_gradient, embed
+from solitaire_agents.networks.survey import SURVEY
+from solitaire_agents.networks.tokens import DESCRIPTION, FAMILIES, GROUPS, ROWS
+from solitaire_agents.networks.vectors import WIDTH
+from solitaire_envs import Rules
+from solitaire_envs.engine.records import POSITION, Records, rules_array
+from solitaire_envs.engine.rewards import REWARDS
+
+
+class Encoder:
+    """Its large arrays are reused, because fresh memory would cost more than the arithmetic. So
+    what one call returns, or keeps for the gradient, holds only until the next."""
+
+    def __init__(self, rules: Rules, reward: str) -> None:
+        self._rules = rules_array(rules)
+        self._reward = REWARDS.index(reward)
+        self._workspaces = np.zeros(1, WORKSPACE)
+        self._surveys = np.zeros(1, SURVEY)
+        self._sums = np.zeros((GROUPS, WIDTH), np.float32)
+        self._positions: Records = np.empty(0, POSITION)
+        self._allocate(0)
+
+    def afterstates(self, observations: NDArray[np.int8], masks: NDArray[np.bool_]) -> Afterstates:
+        most = int(np.count_nonzero(masks))
+        if most > len(self._positions):
+            self._positions = np.empty(2 * most, POSITION)
+        candidates = np.empty(most, CANDIDATE)
+        scores = np.empty(len(observations), np.float32)
+        count = list_afterstates(
+            self._rules,
+            self._reward,
+            np.ascontiguousarray(observations, np.int8),
+            np.ascontiguousarray(masks, bool),
+            self._workspaces,
+            candidates,
+            self._positions,
+            scores,
+        )
+        return Afterstates(candidates[:count], self._positions[:count], scores)
+
+    def embed(self, positions: Records, will_deal: NDArray[np.bool_], table: Floats) -> Floats:
+        """Shape (positions, FAMILIES * WIDTH)."""
+        if len(positions) > len(self._descriptions):
+            self._allocate(2 * len(positions))
+        pooled = np.zeros((len(positions), FAMILIES, WIDTH), np.float32)
+        scratch = (self._surveys, self._sums, self._descriptions, self._active)
+        embed(self._rules, positions, will_deal, table, *scratch, pooled)
+        return pooled.reshape(len(positions), FAMILIES * WIDTH)
+
+    def table_gradient(self, pooled_gradient: Floats) -> Floats:
+        """The gradient of the table, for the last call of `embed`."""
+        gradient = np.zeros((ROWS, WIDTH), np.float32)
+        by_family = np.ascontiguousarray(pooled_gradient).reshape(-1, FAMILIES, WIDTH)
+        scratch = np.empty_like(self._sums)
+        add_table_gradient(self._descriptions, self._active, by_family, scratch, gradient)
+        return gradient
+
+    def _allocate(self, capacity: int) -> None:
+        self._descriptions: Records = np.empty(capacity, DESCRIPTION)
+        self._active: NDArray[Any] = np.empty((capacity, GROUPS * WIDTH), bool)

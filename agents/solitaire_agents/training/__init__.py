@@ -1,0 +1,1 @@
+"""PPO training. Only `options` can be imported without the `train` extra."""
