@@ -38,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv[0] == "--version":
         print(PROGRAM, importlib.metadata.version(PROGRAM))
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A name may not fit the terminal's encoding.
     try:
         _command(argv[0]).run(parse(argv))
     except (InputError, OSError) as error:
@@ -61,6 +63,8 @@ def parse(argv: Sequence[str]) -> Any:
     except SystemExit as stop:
         if not stop.code:  # --help
             raise
+        if isinstance(stop.__context__, InputError):  # The options' own check.
+            raise stop.__context__ from None
         raise InputError(f"{_cause(complaint.getvalue())} (see {program} --help)") from None
 
 
@@ -75,9 +79,10 @@ def _cause(box: str) -> str:
     words: list[str] = []
     for row in rows:
         text = row[1:-1].strip()
-        if not text.strip("─-"):
+        if text.strip("─-"):
+            words += text.split()
+        elif words:
             break
-        words += text.split()
     return " ".join(words)
 
 

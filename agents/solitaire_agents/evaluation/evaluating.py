@@ -22,6 +22,7 @@ from solitaire_agents.jobs.progress import progress_bar
 from solitaire_agents.jobs.running import check_job_options, run_jobs
 from solitaire_agents.jobs.saved import GAMES_FILE
 from solitaire_agents.players.lookup import find_agent
+from solitaire_agents.players.own import own_name
 from solitaire_agents.players.player import Entrant
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, check_whole
@@ -56,9 +57,11 @@ def evaluate(
     check_job_options(workers, cluster, out, resume)
     numbers = list_deals(deals, rules)
     ceiling = find_ceiling(rules, numbers, solved)
-    entrants = _entrants(agents, rules)
+    named = _by_name(agents)
+    check_whole("the number of agents", len(named), 1, MAX_AGENTS)
+    entrants = [find_agent(agent, rules, name) for name, agent in named.items()]
     profiles = [entrant.profile for entrant in entrants]
-    named_groups = check_groups(groups or {}, [profile.name for profile in profiles])
+    named_groups = check_groups(groups or {}, list(named))
     setup = Setup(rules, numbers, int(seed), profiles, named_groups)
     folder = None if out is None else Path(out)
     if folder is None:
@@ -90,22 +93,22 @@ def evaluate(
     return results
 
 
-def _entrants(agents: Any, rules: Rules) -> list[Entrant]:
-    named: list[tuple[str | None, object]]
+def _by_name(agents: Any) -> dict[str, object]:
+    """Unnamed agents go by their text, or by their function or class, numbered if it repeats."""
     if isinstance(agents, Mapping):
-        named = list(agents.items())
-    elif isinstance(agents, str) or not isinstance(agents, Iterable):
-        named = [(None, agents)]
-    else:
-        named = [(None, agent) for agent in agents]
-    check_whole("the number of agents", len(named), 1, MAX_AGENTS)
-    entrants = [find_agent(agent, rules, name) for name, agent in named]
-    [(name, times)] = Counter(entrant.name for entrant in entrants).most_common(1)
-    if times > 1:
-        raise InputError(
-            f"{times} agents are named {name}: list each once, or in Python name them in a dict"
-        )
-    return entrants
+        return dict(agents)
+    if isinstance(agents, str) or not isinstance(agents, Iterable):
+        agents = [agents]
+    named: dict[str, object] = {}
+    times: Counter[str] = Counter()
+    for agent in agents:
+        is_text = isinstance(agent, str | os.PathLike)
+        name = os.fspath(agent) if is_text else own_name(agent)
+        times[name] += 1
+        if times[name] > 1 and is_text:
+            raise InputError(f"the agent {name} is listed more than once")
+        named[name if times[name] == 1 else f"{name} #{times[name]}"] = agent
+    return named
 
 
 def _jobs(

@@ -49,7 +49,7 @@ def _interval(
 ) -> Interval:
     """Luck in the deals and luck in the seeds are independent, so their margins add as squares."""
     padded = np.sort(np.append(by_deal, padding))  # So the order of deals cannot alter rounding.
-    deal_margin = scipy.stats.norm.ppf(_QUANTILE) * padded.std() / math.sqrt(len(padded))
+    deal_margin = scipy.special.ndtri(_QUANTILE) * padded.std() / math.sqrt(len(padded))
     centre, margin = float(padded.mean()), math.hypot(deal_margin, seed_margin)
     return Interval(centre - margin, centre + margin)
 
@@ -58,4 +58,5 @@ def _seed_margin(wins: Wins) -> float:
     runs = len(wins)
     if runs == 1:
         return 0.0
-    return float(scipy.stats.t.ppf(_QUANTILE, runs - 1) * scipy.stats.sem(wins.mean(axis=1)))
+    standard_error = wins.mean(axis=1).std(ddof=1) / math.sqrt(runs)
+    return float(scipy.special.stdtrit(runs - 1, _QUANTILE) * standard_error)

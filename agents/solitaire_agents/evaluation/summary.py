@@ -133,7 +133,8 @@ def _figures(results: "Results") -> Line:
 def _profile(stored: Line) -> Profile:
     check_name(stored["name"])
     curve = [(int(steps), float(win_rate)) for steps, win_rate in stored["curve"]]
-    return Profile(**stored | {"curve": curve, "trained_with": dict(stored["trained_with"])})
+    profile = Profile(**stored)
+    return dataclasses.replace(profile, curve=curve, trained_with=dict(profile.trained_with))
 
 
 def _as_ranges(deals: Sequence[int]) -> str:

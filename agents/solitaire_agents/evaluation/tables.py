@@ -175,8 +175,9 @@ def as_csv(results: "Results") -> str:
     """A row for each agent and group, and for the ceiling, with unrounded numbers."""
     rows: list[dict[str, object]] = []
     for score in ranked_scores(results):
-        row = {"agent": score.name, "kind": "agent"} | score_fields(score)
-        row |= {f"ended_{end}": count for end, count in row.pop("ends").items()}
+        row = {"agent": score.name, "kind": "agent", **score_fields(score)}
+        del row["ends"]
+        row |= {f"ended_{end}": count for end, count in score.ends.items()}
         row |= {key: score.profile.trained_with.get(key) for key in _TRAINING_COLUMNS}
         rows.append(row | {"search_positions": score.profile.budget})
     for name, group in results.groups.items():

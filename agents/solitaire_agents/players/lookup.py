@@ -7,11 +7,13 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from solitaire_agents.players.baselines import heuristic_agent, random_agent
+from solitaire_agents.players.network import NetworkAgent
 from solitaire_agents.players.own import IMPORT_NAME, imported_entrant, own_entrant
 from solitaire_agents.players.player import Entrant, Player, Profile, check_name
+from solitaire_agents.players.searcher import SearchAgent
+from solitaire_agents.runs import Run, pretrained_run, read_run
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 
@@ -65,24 +67,20 @@ def _saved(name: str, rules: Rules) -> Entrant:
     )
 
 
-def _read_run(source: str | Path, rules: Rules) -> Any:
-    from solitaire_agents.runs import pretrained_run, read_run
-
+def _read_run(source: str | Path, rules: Rules) -> Run:
     return pretrained_run(rules) if source == "pretrained" else read_run(Path(source))
 
 
-def _network(name: str, run: Any, rules: Rules) -> Entrant:
-    run.network(rules)  # Refuses another game's weights before any game is played.
+def _network(name: str, run: Run, rules: Rules) -> Entrant:
+    run.check_game(rules)
     return Entrant(_run_profile(name, run), functools.partial(_network_player, run, rules))
 
 
-def _network_player(run: Any, rules: Rules) -> Player:
-    from solitaire_agents.players.network import NetworkAgent
-
+def _network_player(run: Run, rules: Rules) -> Player:
     return Player(NetworkAgent(run.network(rules)))
 
 
-def _search(name: str, guide: Any, positions: int | None, rules: Rules) -> Entrant:
+def _search(name: str, guide: Run | None, positions: int | None, rules: Rules) -> Entrant:
     build = functools.partial(_search_player, guide, positions, rules)
     budget = build().agent.positions
     if guide is None:
@@ -90,14 +88,12 @@ def _search(name: str, guide: Any, positions: int | None, rules: Rules) -> Entra
     return Entrant(_run_profile(name, guide, budget), build)
 
 
-def _search_player(guide: Any, positions: int | None, rules: Rules) -> Player:
-    from solitaire_agents.players.searcher import SearchAgent
-
+def _search_player(guide: Run | None, positions: int | None, rules: Rules) -> Player:
     network = None if guide is None else guide.network(rules)
     return Player(SearchAgent(rules, positions, network), _CHEAPEST_OBSERVATION)
 
 
-def _run_profile(name: str, run: Any, budget: int | None = None) -> Profile:
+def _run_profile(name: str, run: Run, budget: int | None = None) -> Profile:
     options = {key: value for key, value in run.options.items() if key not in _NOT_PART_OF_A_RECIPE}
     recipe = json.dumps([options, repr(run.rules), budget], sort_keys=True, default=str)
     return Profile(

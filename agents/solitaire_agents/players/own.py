@@ -25,9 +25,13 @@ class AgentError(RuntimeError):
     """An error inside an agent. Its cause is that error, with its traceback."""
 
 
+def own_name(agent: object) -> str:
+    return getattr(agent, "__name__", type(agent).__name__)
+
+
 def own_entrant(agent: Any, name: str | None = None) -> Entrant:
     """An entrant for a function, an object, or a class that needs no arguments."""
-    name = name or getattr(agent, "__name__", type(agent).__name__)
+    name = name or own_name(agent)
     if inspect.isclass(agent):
         try:
             agent = agent()

@@ -1,0 +1,82 @@
+"""A real Dask scheduler and two workers: separate processes, all bound to 127.0.0.1."""
+
+import contextlib
+import json
+import socket
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from evaluation.processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
+from evaluation.toys import SMALL, faulty, games_of
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.jobs import cluster
+from solitaire_agents.players.own import AgentError
+from solitaire_agents.solving.deals import solve_deals
+from solitaire_envs.errors import InputError
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.usefixtures("without_charts")
+LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+
+
+def test_a_dead_address_gets_one_line_and_writes_nothing(refusal, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))  # The port is ours, and nothing listens on it.
+        address = f"tcp://127.0.0.1:{held.getsockname()[1]}"
+        for line in ("evaluate --agents random", "solve"):
+            message = refusal(f"{line} --deals 1-2 --out out --cluster {address}")
+            assert f"no Dask scheduler answers at {address}" in message
+    assert not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path, monkeypatch):
+    hold = write_held_agent(tmp_path, "only_here")
+    agents = ["only_here:Agent", "heuristic"]
+    evaluate("mount_olympus", agents, "1-40", out="local")
+    elsewhere = tmp_path / "elsewhere"  # The workers cannot import the agent from there.
+    elsewhere.mkdir()
+    contact = elsewhere / "scheduler.json"
+
+    def start(role, flags):
+        return stack.enter_context(python(f"-m dask {role} {flags} {LOOPBACK}", cwd=elsewhere))
+
+    def in_background(out):
+        hold.touch()
+        return thread.submit(evaluate, "mount_olympus", agents, "1-40", out=out, cluster=address)
+
+    with ThreadPoolExecutor(1) as thread, contextlib.ExitStack() as stack:
+        scheduler = start("scheduler", f"--port 0 --scheduler-file {contact.name}")
+        wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        with monkeypatch.context() as patch, pytest.raises(InputError, match="has no workers"):
+            patch.setattr(cluster, "FIRST_WORKER_SECONDS", 0.2)
+            solve_deals(SMALL, 1, cluster=address)
+
+        workers = [start("worker", f"{address} --nthreads 1 --no-nanny") for _ in range(2)]
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=PATIENCE)
+        evaluation = in_background("cluster")
+        wait_until(lambda: evaluation.done() or waiting_workers(tmp_path))
+        busy = waiting_workers(tmp_path)[0]
+        next(worker for worker in workers if worker.pid == busy).kill()
+        hold.unlink()
+        evaluation.result(PATIENCE)
+        assert games_of(Path("cluster")) == games_of(Path("local"))
+
+        assert solve_deals(SMALL, "1-20", cluster=address) == solve_deals(SMALL, "1-20")
+        with pytest.raises(AgentError, match="failed on deal 41") as caught:
+            evaluate("mount_olympus", [faulty], 41, cluster=address)
+        assert "1 // 0" in "".join(traceback.format_exception(caught.value))
+
+        for file in tmp_path.glob("waiting-*"):
+            file.unlink()
+        evaluation = in_background("orphaned")
+        wait_until(lambda: evaluation.done() or waiting_workers(tmp_path))
+        scheduler.kill()
+        with pytest.raises(InputError, match="lost the scheduler"):
+            evaluation.result(PATIENCE)

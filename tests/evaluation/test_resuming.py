@@ -1,0 +1,104 @@
+import json
+import tracemalloc
+from pathlib import Path
+
+import pytest
+
+from evaluation.toys import SMALL, Batched, Interrupted, climber, faulty, games_of, wanderer
+from solitaire_agents.evaluation import protocol
+from solitaire_agents.evaluation.comparing import compare
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.jobs.journal import Journal, read_lines
+from solitaire_agents.players.own import AgentError
+from solitaire_envs.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("without_charts")
+OUT = Path("out")
+GAMES = OUT / "games.jsonl"
+
+
+def test_a_resume_after_ctrl_c_loses_no_game_and_repeats_none():
+    evaluate(SMALL, {"mine": Interrupted()}, "1-30", out="whole")
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(SMALL, {"mine": Interrupted(after_games=11)}, "1-30", out=OUT)
+    assert len(games_of(OUT)) == 11
+    assert not json.loads((OUT / "summary.json").read_text())["finished"]
+    with pytest.raises(InputError, match="cut short, at 11 of 30 games"):
+        compare([OUT])
+
+    agent = Interrupted()
+    results = evaluate(SMALL, {"mine": agent}, "1-30", out=OUT, resume=True)
+    assert agent.games == 19
+    assert games_of(OUT) == games_of(Path("whole"))
+    assert results["mine"].won.tolist() == compare("whole")["mine"].won.tolist()
+
+
+def test_a_file_cut_at_any_byte_resumes_to_the_same_games(monkeypatch):
+    monkeypatch.setattr(protocol, "BATCH_DEALS", 4)
+    agents = [Batched(), wanderer]
+    evaluate(SMALL, agents, "1-6", out=OUT)
+    whole, games = GAMES.read_bytes(), games_of(OUT)
+    line_end = whole.index(b"\n")
+    for cut in [0, 3, line_end, line_end + 1, *range(line_end + 50, len(whole), len(whole) // 9)]:
+        GAMES.write_bytes(whole[:cut])
+        evaluate(SMALL, agents, "1-6", out=OUT, resume=True)
+        assert games_of(OUT) == games
+
+
+def test_a_resume_may_add_an_agent():
+    evaluate(SMALL, [wanderer], "1-5", out=OUT)
+    before = GAMES.read_bytes()
+    evaluate(SMALL, [climber, wanderer], "1-5", out=OUT, resume=True)
+    assert GAMES.read_bytes().startswith(before)
+    assert list(compare(OUT)) == ["climber", "wanderer"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"resume": False}, "already holds work"),
+        ({"deals": "1-4"}, "other deals"),
+        ({"seed": 1}, "seed 0, not 1"),
+        ({"open_spaces": True}, "other rules"),
+        ({"agents": ["heuristic"]}, "begun with the agent random"),
+        ({"agents": {"random": "heuristic"}}, "random has changed"),
+    ],
+)
+def test_other_work_is_refused_and_nothing_is_lost(change, message):
+    arguments = {"game": "mount_olympus", "agents": ["random"], "deals": "1-3", "resume": True}
+    evaluate(**arguments, out=OUT)
+    before = {file: file.read_bytes() for file in OUT.iterdir()}
+    with pytest.raises(InputError, match=message):
+        evaluate(**arguments | change, out=OUT)
+    assert {file: file.read_bytes() for file in OUT.iterdir()} == before
+
+
+def test_a_failure_before_the_first_game_leaves_no_folder():
+    with pytest.raises(AgentError):
+        evaluate(SMALL, [faulty], "1-5", out=OUT)
+    assert not OUT.exists()
+
+
+def test_a_second_writer_is_stopped():
+    first, second = Journal(GAMES), Journal(GAMES)
+    first.add({"deal": 1})
+    with pytest.raises(InputError, match="another process"):
+        second.add({"deal": 1})
+    first.close()
+    second.close()
+    assert len(list(read_lines(GAMES))) == 1
+
+
+def test_no_moves_are_kept_in_memory():
+    def peak_and_moves(deals):
+        tracemalloc.start()
+        score = evaluate("mount_olympus", ["random"], deals, out=deals)["random"]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak, score.outcomes["moves"].sum()
+
+    evaluate("mount_olympus", ["random"], "1-10", out="warm")
+    few_bytes, few_moves = peak_and_moves("1-10")
+    many_bytes, many_moves = peak_and_moves("1-100")
+    bytes_for_a_reference = 8
+    assert many_bytes - few_bytes < (many_moves - few_moves) * bytes_for_a_reference / 2
