@@ -163,6 +163,7 @@ def test_both_kinds_of_env_draw_the_position(env_id, render_mode):
     assert not np.array_equal(*frames)
 
 
+@pytest.mark.slow
 def test_record_video_writes_a_frame_for_each_position(tmp_path):
     moviepy = pytest.importorskip("moviepy")
     env = gym.make("MountOlympus-v0", render_mode="rgb_array", max_episode_steps=3)
@@ -173,6 +174,7 @@ def test_record_video_writes_a_frame_for_each_position(tmp_path):
         assert video.n_frames == 4
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*HumanRendering")
 def test_human_mode_shows_the_table_in_a_window(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

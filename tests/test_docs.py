@@ -1,0 +1,83 @@
+"""The manual's examples run, its commands parse, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from env_support import both_observations
+from solitaire_agents.cli import parse
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Each way to start the command line, and the arguments that it stands for.
+PROGRAMS = {
+    "solitaire-rl": [],
+    "./run": [],
+    "python run": [],
+    "python train.py": ["train"],
+    "python evaluate.py": ["evaluate"],
+}
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return [code for kind, code in BLOCK.findall(text_of(page)) if kind == language]
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    for line in map(str.strip, lines):
+        for program, arguments in PROGRAMS.items():
+            if line.startswith(program + " "):
+                yield arguments + shlex.split(line.removeprefix(program), comments=True)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", text_of(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def pages(chosen):
+    return pytest.mark.parametrize("page", chosen, ids=[page.name for page in chosen])
+
+
+@pages([page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for number, code in enumerate(blocks(page, "python"), 1):
+        exec(compile(code, f"{page.name}, example {number}", "exec"), namespace)
+
+
+@pages([page for page in PAGES if any(commands(page))])
+def test_the_commands_parse(page):
+    for command in commands(page):
+        if command[0] != "test" and not {"--help", "--version"} & set(command):
+            assert parse(command) is not None
+
+
+@pages(PAGES)
+def test_the_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", BLOCK.sub("", text_of(page))):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@both_observations
+@pytest.mark.parametrize(
+    ("page", "env_id"), [("mount_olympus", "MountOlympus-v0"), ("castle_mount", "CastleMount-v0")]
+)
+def test_each_envs_page_gives_its_true_spaces(page, env_id, observation):
+    env = gym.make(env_id, observation=observation)
+    text = text_of(ROOT / "docs" / f"{page}.md")
+    assert f'| `"{observation}"` | `{env.observation_space}` |' in text
+    assert f"`{env.action_space}`" in text

@@ -1,0 +1,82 @@
+"""The examples and the speed benchmark, each run briefly as a user would run it."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# An example that loses the mask on the way fails here.
+pytestmark = pytest.mark.filterwarnings("error:an action that the mask forbids")
+
+
+@pytest.fixture
+def run_script(tmp_path, monkeypatch, capsys):
+    def run(script, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [script, *arguments])
+        runpy.run_path(str(ROOT / script), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def rewards_in(output):
+    return [float(reward) for reward in re.findall(r"([\d.]+) reward a step", output)]
+
+
+def win_rate(output, agent):
+    row = next(line for line in output.splitlines() if line.lstrip("| ").startswith(agent))
+    return float(re.search(r"([\d.]+)%", row)[1])
+
+
+def test_a_batched_network_is_scored(run_script):
+    assert win_rate(run_script("examples/batched_network.py"), "linear") < 50
+
+
+def test_the_tree_search_beats_random_play(run_script):
+    output = run_script("examples/tree_search.py", "--deals", "validation:12")
+    assert win_rate(output, "look_ahead") > win_rate(output, "random")
+
+
+@pytest.mark.slow
+def test_plain_maskable_ppo_is_trained_saved_and_scored(run_script, tmp_path):
+    assert win_rate(run_script("examples/maskable_ppo.py", "--steps", "2048"), "maskable_ppo") < 50
+    assert (tmp_path / "maskable_ppo.zip").is_file()
+
+
+@pytest.mark.slow
+def test_the_single_file_ppo_learns(run_script):
+    rewards = rewards_in(run_script("examples/torch_ppo.py", "--steps", "60000"))
+    assert rewards[-1] > 1.3 * rewards[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("library", "script"), [("torchrl", "torchrl_ppo"), ("tianshou", "tianshou_dqn")]
+)
+def test_other_libraries_train_under_the_mask(run_script, library, script):
+    pytest.importorskip(library)
+    assert rewards_in(run_script(f"examples/{script}.py", "--steps", "1024"))[-1] > 0
+
+
+@pytest.mark.slow
+def test_a_minari_dataset_is_written_and_read_back(run_script, monkeypatch):
+    pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "")  # The example sets it, and this undoes that.
+    assert set(re.findall(r"all legal: (\w+)", run_script("examples/minari_dataset.py"))) == {
+        "True"
+    }
+
+
+@pytest.mark.slow
+def test_the_speed_benchmark_fills_its_tables(run_script):
+    pytest.importorskip("pyspiel")
+    output = run_script("benchmarks/speed.py", "--seconds", "0.01")
+    assert len(re.findall(r"\([\d.]+x\)", output)) == 10
+    peaks = [int(peak.replace(",", "")) for peak in re.findall(r"([\d,]+) MB", output)]
+    assert len(peaks) == 2
+    assert max(peaks) < 1000
