@@ -8,17 +8,16 @@ import numpy as np
 
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
-from solitaire_envs.engine import moves as engine
 from solitaire_envs.engine.dealing import deal_words, lay_out
 from solitaire_envs.engine.records import (
     MOVE_LIST,
     MOVED,
     POSITION,
-    MoveList,
     Records,
-    new_record,
+    rules_array,
     rules_record,
 )
+from solitaire_envs.engine.single import list_legal, play_legal
 from solitaire_envs.errors import InputError, check_whole
 from solitaire_envs.game.text.position import GUESSED_STOCK, parse_position
 from solitaire_envs.game.text.writing import write_position
@@ -99,18 +98,15 @@ class Game:
         """Make a move. An illegal one raises ValueError and changes nothing."""
         move = Move.from_text(move) if isinstance(move, str) else move
         self.move_to_action(move)
-        position = self._positions[0]
-        engine.play(rules_record(self._rules), position, move.source, move.target, move.count)
+        play_legal(rules_array(self._rules), self._positions, move.source, move.target, move.count)
 
     def action_to_move(self, action: int) -> Move:
         """The legal move that an env's action stands for."""
         check_whole("an action", action, 0, self._rules.actions - 1)
-        legal = self._legal()
-        index = engine.find_action(legal, int(action))
-        if index < 0:
-            raise InputError(f"action {action} is not a legal move here")
-        _, source, target, count = legal["moves"][index].item()
-        return Move(source, target, count)
+        for listed_action, source, target, count in self._listed():
+            if listed_action == action:
+                return Move(source, target, count)
+        raise InputError(f"action {action} is not a legal move here")
 
     def move_to_action(self, move: Move | str) -> int:
         """The env's action for a legal move. Any empty pile counts as the leftmost."""
@@ -178,15 +174,11 @@ class Game:
         heights = self._positions["height"][0].tolist()
         return [pile for pile in range(self._rules.piles) if heights[pile] == 0]
 
-    def _legal(self) -> MoveList:
-        legal = new_record(MOVE_LIST)
-        engine.list_moves(rules_record(self._rules), self._positions[0], legal, True)
-        return legal
-
     def _listed(self) -> list[tuple[int, int, int, int]]:
         """The action, source, target and count of each move that the engine lists."""
-        legal = self._legal()
-        return list(legal["moves"][: legal["length"]].tolist())
+        lists = np.empty(1, MOVE_LIST)
+        length = list_legal(rules_array(self._rules), self._positions, lists)
+        return list(lists["moves"][0, :length].tolist())
 
 
 def game_at(rules: Rules, positions: Records, deal: int | None = None) -> Game:

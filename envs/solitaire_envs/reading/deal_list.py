@@ -44,7 +44,7 @@ def _rows(text: str) -> Iterator[Row]:
     lines = numbered_lines(text)
     for number, line in lines:
         parts = [line]
-        is_open = line.count('"') % 2 and _QUOTED_CELL.search(line)
+        is_open = line.count('"') % 2 == 1 and _QUOTED_CELL.search(line) is not None
         while is_open:
             _, part = next(lines, (None, None))
             if part is None:
