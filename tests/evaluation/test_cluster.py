@@ -71,7 +71,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path, mo
         assert solve_deals(SMALL, "1-20", cluster=address) == solve_deals(SMALL, "1-20")
         with pytest.raises(AgentError, match="failed on deal 41") as caught:
             evaluate("mount_olympus", [faulty], 41, cluster=address)
-        assert "1 // 0" in "".join(traceback.format_exception(caught.value))
+        assert "in faulty" in "".join(traceback.format_exception(caught.value))
 
         for file in tmp_path.glob("waiting-*"):
             file.unlink()

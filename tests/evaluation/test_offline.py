@@ -31,6 +31,12 @@ def test_episodes_hold_what_the_agent_saw_and_did():
     assert cards_up == results["diarist"].outcomes["cards_up"].tolist()
 
 
+def test_games_of_protocol_version_1_still_end_as_they_did():
+    """If this fails, the env's mask or ends have changed, and the protocol needs a new version."""
+    episodes = load_episodes(Path(__file__).parents[1] / "fixtures" / "results-v1")
+    assert sorted(episode.end for episode in episodes) == ["repeat", "stuck", "won"]
+
+
 def test_a_solver_file_gives_its_wins():
     verdicts = solve_deals(SMALL, "1-30", out="solved.jsonl")
     episodes = list(load_episodes("solved.jsonl", observation="cards", reward="win"))

@@ -159,6 +159,7 @@ def test_results_of_version_1_open_however_they_were_saved():
     ("file", "damage", "message"),
     [
         ("games.jsonl", lambda text: text[:-20], "line 3 is cut off"),
+        ("games.jsonl", lambda text: "", "holds no games"),
         ("games.jsonl", lambda text: text + text, "line 4 repeats the game"),
         ("games.jsonl", lambda text: text.replace("}\n", "\n", 1), "line 1 is damaged"),
         ("games.jsonl", lambda text: text.replace("cards_up", "x"), "has no 'cards_up'"),

@@ -1,3 +1,4 @@
+import gc
 import json
 import tracemalloc
 from pathlib import Path
@@ -90,15 +91,21 @@ def test_a_second_writer_is_stopped():
 
 
 def test_no_moves_are_kept_in_memory():
-    def peak_and_moves(deals):
-        tracemalloc.start()
-        score = evaluate("mount_olympus", ["random"], deals, out=deals)["random"]
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak, score.outcomes["moves"].sum()
+    in_use = []
 
-    evaluate("mount_olympus", ["random"], "1-10", out="warm")
-    few_bytes, few_moves = peak_and_moves("1-10")
-    many_bytes, many_moves = peak_and_moves("1-100")
+    class Measuring(Interrupted):
+        def reset(self):
+            super().reset()
+            if self.games in (10, 60):
+                gc.collect()
+                in_use.append(tracemalloc.get_traced_memory()[0])
+
+    evaluate("mount_olympus", [wanderer], "1-60")  # Fills the caches.
+    tracemalloc.start()
+    try:
+        score = evaluate("mount_olympus", [Measuring], "1-60", out=OUT, progress=False)["Measuring"]
+    finally:
+        tracemalloc.stop()
+    moves_between = score.outcomes["moves"][9:59].sum()
     bytes_for_a_reference = 8
-    assert many_bytes - few_bytes < (many_moves - few_moves) * bytes_for_a_reference / 2
+    assert in_use[1] - in_use[0] < moves_between * bytes_for_a_reference / 2

@@ -57,10 +57,15 @@ def test_other_work_is_refused_and_nothing_is_lost(flags, message, refusal):
     assert OUT.read_bytes() == FIXTURE.read_bytes()
 
 
-def test_a_resume_leaves_a_strangers_file_alone(refusal):
-    OUT.write_text("my notes, with no newline")
-    assert "not from evaluate or solve" in refusal(f"solve --deals 1 --out {OUT} --resume")
-    assert OUT.read_text() == "my notes, with no newline"
+@pytest.mark.parametrize(
+    "content",
+    [b"my notes, with no newline", FIXTURE.read_bytes().replace(b"\n", b"\r")],
+    ids=["notes", "cr"],
+)
+def test_a_resume_leaves_a_file_that_it_cannot_read_alone(content, refusal):
+    OUT.write_bytes(content)
+    assert "line 1 is damaged" in refusal(f"solve --deals 1-2 --out {OUT} --resume")
+    assert OUT.read_bytes() == content
 
 
 def test_a_file_of_version_1_opens():

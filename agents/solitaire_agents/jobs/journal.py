@@ -101,4 +101,5 @@ def _parse(text: bytes) -> Line | None:
 
 def _is_cut_off(text: bytes) -> bool:
     """Whether this is the start of one of our lines, and so safe to drop."""
-    return not text.endswith(b"\n") and _LINE_START.startswith(text[: len(_LINE_START)])
+    has_line_end = b"\n" in text or b"\r" in text
+    return not has_line_end and _LINE_START.startswith(text[: len(_LINE_START)])

@@ -52,10 +52,13 @@ class SavedGame:
 def read_games(path: str | os.PathLike[str], *, skip_cut_off: bool = False) -> Iterator[SavedGame]:
     """Each game in a results folder, a games.jsonl or a solver file, read one at a time."""
     file = Path(path, GAMES_FILE) if Path(path).is_dir() else Path(path)
+    game = None
     for where, line in read_lines(file, skip_cut_off=skip_cut_off):
         with reading(where):
             game = _saved_game(line, where)
         yield game
+    if game is None and not skip_cut_off:
+        raise InputError(f"{file} holds no games")
 
 
 def verdict_of(game: SavedGame, rules: Rules) -> tuple[int, KnownVerdict]:
