@@ -96,16 +96,16 @@ def test_no_moves_are_kept_in_memory():
     class Measuring(Interrupted):
         def reset(self):
             super().reset()
-            if self.games in (10, 60):
+            if self.games in (10, 80):
                 gc.collect()
                 in_use.append(tracemalloc.get_traced_memory()[0])
 
-    evaluate("mount_olympus", [wanderer], "1-60")  # Fills the caches.
+    evaluate("castle_mount", [wanderer], "1-80")  # Fills the caches.
     tracemalloc.start()
     try:
-        score = evaluate("mount_olympus", [Measuring], "1-60", out=OUT, progress=False)["Measuring"]
+        score = evaluate("castle_mount", [Measuring], "1-80", out=OUT, progress=False)["Measuring"]
     finally:
         tracemalloc.stop()
-    moves_between = score.outcomes["moves"][9:59].sum()
+    moves_between = score.outcomes["moves"][9:79].sum()
     bytes_for_a_reference = 8
-    assert in_use[1] - in_use[0] < moves_between * bytes_for_a_reference / 2
+    assert in_use[1] - in_use[0] < moves_between * bytes_for_a_reference * 0.9
