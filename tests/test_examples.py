@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -73,9 +74,10 @@ def test_a_minari_dataset_is_written_and_read_back(run_script, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_speed_benchmark_fills_its_tables(run_script):
+def test_the_speed_benchmark_fills_its_tables():
     pytest.importorskip("pyspiel")
-    output = run_script("benchmarks/speed.py", "--seconds", "0.01")
+    command = [sys.executable, ROOT / "benchmarks" / "speed.py", "--seconds", "0.01"]
+    output = subprocess.check_output(command, text=True)  # Apart, as it measures memory.
     assert len(re.findall(r"\([\d.]+x\)", output)) == 10
     peaks = [int(peak.replace(",", "")) for peak in re.findall(r"([\d,]+) MB", output)]
     assert len(peaks) == 2

@@ -60,7 +60,7 @@ def test_async_envs_equal_the_native_one(context):
         wrappers.Autoreset,
         lambda env: wrappers.FrameStackObservation(env, 2),
         lambda env: wrappers.TimeAwareObservation(wrappers.TimeLimit(env, 1000)),
-        lambda env: wrappers.DtypeObservation(env, np.float16),
+        lambda env: wrappers.RescaleObservation(env, np.float32(-1), np.float32(1)),
     ],
 )
 def test_common_wrappers_leave_the_game_and_its_mask_alone(wrap):
@@ -79,20 +79,25 @@ def test_a_time_limit_truncates_and_statistics_count():
 
 
 def test_vector_wrappers_report_as_they_do_on_the_sync_env():
-    def episodes(mode):
-        envs = gym.make_vec("MountOlympus-v0", 4, mode)
-        envs = wrappers.vector.RecordEpisodeStatistics(envs)
+    def steps(mode):
+        envs = wrappers.vector.RecordEpisodeStatistics(gym.make_vec("MountOlympus-v0", 4, mode))
         envs = wrappers.vector.NormalizeReward(wrappers.vector.NormalizeObservation(envs))
-        envs = wrappers.vector.DictInfoToList(envs)
         rng = np.random.default_rng(0)
-        infos = envs.reset(seed=0)[-1]
-        ended = []
+        _, info = envs.reset(seed=0)
         for _ in range(120):
-            infos = envs.step(sample_actions([info["action_mask"] for info in infos], rng))[-1]
-            ended += [(i["deal"], i["end"], i["episode"]["l"]) for i in infos if "episode" in i]
-        return ended
+            seen, rewards, _, _, info = envs.step(sample_actions(info["action_mask"], rng))
+            yield seen, rewards, info.get("episode", {}).get("l")
 
-    assert episodes("vector_entry_point") == episodes("sync") != []
+    native = tuple(steps("vector_entry_point"))
+    assert_same(native, tuple(steps("sync")))
+    assert any(lengths is not None for *_, lengths in native)
+
+
+def test_vector_info_splits_into_each_single_envs_info():
+    _, infos = wrappers.vector.DictInfoToList(gym.make_vec("CastleMount-v0", 2)).reset(seed=0)
+    _, single = gym.make("CastleMount-v0").reset(seed=1)
+    assert infos[1].keys() == single.keys()
+    assert all(np.array_equal(infos[1][key], value) for key, value in single.items())
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,9 @@ def test_the_env_checker_passes(env_id, observation):
 def test_masks_reach_maskable_ppo(vec_env):
     envs = make_vec_env("solitaire_envs:MountOlympus-v0", 2, seed=0, vec_env_cls=vec_env)
     try:
-        model = MaskablePPO("MlpPolicy", envs, n_steps=128, n_epochs=1, device="cpu").learn(256)
+        model = MaskablePPO(
+            "MlpPolicy", envs, n_steps=128, batch_size=256, n_epochs=1, device="cpu"
+        ).learn(256)
     finally:
         envs.close()
     # Without masks, nearly every episode would end at its first action.

@@ -82,12 +82,23 @@ def test_the_wheel_holds_every_file_of_the_two_typed_packages_and_no_more(dist):
     assert {f"{package}/py.typed" for package in PACKAGES} <= sources
 
 
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
-def test_each_source_installs_then_trains_and_evaluates(source, dist, project, tmp_path, call):
+@pytest.mark.parametrize("source", ["sdist", "git"])
+def test_the_other_sources_install_just_what_the_wheel_does(source, dist, tmp_path, call):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
+    if source == "git" and call("git", "status", "--porcelain", "envs", "agents", cwd=ROOT):
+        pytest.skip("the packages have changes that are not committed")
     environment = Venv(tmp_path / "venv", call)
     environment.install("--no-deps", dist.get(source, f"git+{ROOT.as_uri()}"))
+    wheel = zipfile.ZipFile(dist["wheel"])
+    for name in wheel.namelist():
+        if name.startswith(PACKAGES) or name.endswith("entry_points.txt"):
+            assert (environment.packages / name).read_bytes() == wheel.read(name)
+
+
+def test_the_wheel_installs_then_trains_and_evaluates(dist, project, tmp_path, call):
+    environment = Venv(tmp_path / "venv", call)
+    environment.install("--no-deps", dist["wheel"])
     # Borrow our own dependencies, which spares an install of torch.
     (environment.packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     for package in PACKAGES:
