@@ -6,6 +6,7 @@ from solitaire_agents.evaluation.results import Results
 from solitaire_agents.offline import load_episodes
 from solitaire_agents.players.turn import Turn
 from solitaire_agents.search.solver import Solution, solve
+from solitaire_agents.solving.deals import solve_deals
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.train import train
 
@@ -18,5 +19,6 @@ __all__ = [
     "evaluate",
     "load_episodes",
     "solve",
+    "solve_deals",
     "train",
 ]

@@ -70,7 +70,7 @@ def read_run(folder: Path) -> Run:
     try:
         config = json.loads(_read(folder / name))
         if config["version"] != RUN_VERSION:
-            raise ValueError(f"its format is {config['version']}, and a newer release is needed")
+            raise ValueError(f"its format, {config['version']}, needs a newer release")
         rules, options = Rules(**config["rules"]), config["options"]
         check_choice("policy", options["policy"], NETWORKS)
         check_choice("reward", options["reward"], REWARDS)
@@ -83,6 +83,8 @@ def read_run(folder: Path) -> Run:
 
         name = METRICS_FILE
         rows = csv.DictReader(io.StringIO(_read(folder / name).decode("utf-8-sig")))
+        if "env_steps" not in (rows.fieldnames or ()):
+            raise KeyError("env_steps")
         curve = [(int(row["env_steps"]), float(row["validation_win_rate"])) for row in rows]
     except (OSError, ValueError, TypeError, KeyError, csv.Error, SafetensorError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -108,15 +110,10 @@ def _check_weights(weights: dict[str, Floats], shapes: dict[str, tuple[int, ...]
 
 
 def _describe_training(options: dict[str, Any]) -> dict[str, Any]:
-    aids = []
-    if options["head_start"] > 0:
-        aids.append("curriculum: low ranks already up")
-    if options["init"] is not None:
-        aids.append(f"started from {options['init']}")
     return {
         "observation": NETWORKS[options["policy"]].observation,
         "reward": options["reward"],
         "policy": options["policy"],
-        "teacher": "; ".join(aids),
+        "teacher": "" if options["init"] is None else f"started from {options['init']}",
         "samples_moves": False,
     }

@@ -10,11 +10,12 @@ from solitaire_agents.networks.afterstates import (
     WORKSPACE,
     Afterstates,
     list_afterstates,
+    score_all,
 )
 from solitaire_agents.networks.layers import Floats, add_table_gradient, embed
 from solitaire_agents.networks.survey import SURVEY
 from solitaire_agents.networks.tokens import DESCRIPTION, FAMILIES, GROUPS, ROWS
-from solitaire_agents.networks.vectors import WIDTH
+from solitaire_agents.networks.vectors import WIDTH, aligned_rows
 from solitaire_envs import Rules
 from solitaire_envs.engine.records import POSITION, Records, rules_array
 from solitaire_envs.engine.rewards import REWARDS
@@ -29,7 +30,7 @@ class Encoder:
         self._reward = REWARDS.index(reward)
         self._workspaces = np.zeros(1, WORKSPACE)
         self._surveys = np.zeros(1, SURVEY)
-        self._sums = np.zeros((GROUPS, WIDTH), np.float32)
+        self._sums = aligned_rows(GROUPS)
         self._positions: Records = np.empty(0, POSITION)
         self._allocate(0)
 
@@ -51,6 +52,11 @@ class Encoder:
         )
         return Afterstates(candidates[:count], self._positions[:count], scores)
 
+    def scores(self, positions: Records) -> Floats:
+        scores = np.empty(len(positions), np.float32)
+        score_all(self._rules, self._reward, positions, scores)
+        return scores
+
     def embed(self, positions: Records, will_deal: NDArray[np.bool_], table: Floats) -> Floats:
         """Shape (positions, FAMILIES * WIDTH)."""
         if len(positions) > len(self._descriptions):
@@ -62,10 +68,9 @@ class Encoder:
 
     def table_gradient(self, pooled_gradient: Floats) -> Floats:
         """The gradient of the table, for the last call of `embed`."""
-        gradient = np.zeros((ROWS, WIDTH), np.float32)
+        gradient = aligned_rows(ROWS)
         by_family = np.ascontiguousarray(pooled_gradient).reshape(-1, FAMILIES, WIDTH)
-        scratch = np.empty_like(self._sums)
-        add_table_gradient(self._descriptions, self._active, by_family, scratch, gradient)
+        add_table_gradient(self._descriptions, self._active, by_family, self._sums, gradient)
         return gradient
 
     def _allocate(self, capacity: int) -> None:

@@ -1,4 +1,4 @@
-"""The arithmetic of the networks. Each position is worked alone, so no result depends on its batch."""
+"""The networks' arithmetic. Each position is worked alone, so no result depends on its batch."""
 
 from typing import TypeAlias
 
@@ -34,7 +34,7 @@ def embed(
     units = sums.reshape(sums.size)
     for index in range(len(positions)):
         description = descriptions[index]
-        take_survey(rules[0], positions[index], surveys[0])
+        take_survey(rules[0], positions[index], will_deal[index], surveys[0])
         describe(rules[0], positions[index], will_deal[index], surveys[0], description)
         for unit in range(len(units)):
             units[unit] = 0

@@ -16,23 +16,23 @@ from solitaire_agents.networks.encoder import Encoder
 from solitaire_agents.networks.layers import Floats, linear
 from solitaire_agents.networks.network import layer, probabilities
 from solitaire_agents.networks.tokens import FAMILIES, ROWS
-from solitaire_agents.networks.vectors import WIDTH
+from solitaire_agents.networks.vectors import WIDTH, aligned_rows
 from solitaire_envs import Rules
 from solitaire_envs.engine.records import Records
 
-HIDDEN = 32
+HIDDEN = 64
 HEADS = 3
 # Gains that let one learning rate suit every layer.
 POOL_GAIN = 0.25
 LOGIT_GAIN = 8.0
 _REST_GAIN = 0.1
 _IDLE_GAIN = 0.1
-_WORTH_IN_LOGIT = 20.0
+_WORTH_IN_LOGIT = 300.0
 
 
-def worth_from(win_chance: Any, rest: Any) -> Any:
-    """A chance to win, plus whatever else the reward counts. For NumPy and torch alike."""
-    return win_chance + _REST_GAIN * rest - 0.5
+def worth_from(win_chance: Any, rest: Any, score: Any) -> Any:
+    """A win scores 1, and a loss about what the position does now. For NumPy and torch alike."""
+    return win_chance + (1 - win_chance) * (score + _REST_GAIN * rest)
 
 
 def logit_from(preference: Any, worth: Any, kinds: Any, idle: Any) -> Any:
@@ -46,7 +46,9 @@ class MoveNetwork:
 
     def __init__(self, rules: Rules, reward: str, weights: Mapping[str, Floats]) -> None:
         self._encoder = Encoder(rules, reward)
-        self._table = weights["table"]
+        self._table = aligned_rows(ROWS)
+        self._table[:] = weights["table"]
+        self._piles = rules.piles
         self._kinds = weights["kinds"]
         self._hidden = layer(weights, "hidden")
         self._heads = layer(weights, "heads")
@@ -75,10 +77,11 @@ class MoveNetwork:
         return logits, np.bincount(rows, gains, len(masks)).astype(np.float32)
 
     def worth(self, positions: Records) -> Floats:
-        return self._read(positions, np.ones(len(positions), bool))[1]
+        has_no_space = positions["height"][:, : self._piles].all(axis=1)
+        return self._read(positions, has_no_space & (positions["stock_size"] > 0))[1]
 
     def _read(self, positions: Records, will_deal: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         pooled = POOL_GAIN * self._encoder.embed(positions, will_deal, self._table)
         hidden = np.maximum(linear(pooled, *self._hidden), 0)
         preference, win_logit, rest = linear(hidden, *self._heads).T
-        return preference, worth_from(expit(win_logit), rest)
+        return preference, worth_from(expit(win_logit), rest, self._encoder.scores(positions))

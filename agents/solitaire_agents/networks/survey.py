@@ -1,4 +1,4 @@
-"""Facts about a position that the move network reads: how buried each card is, and how loose."""
+"""Facts about a position that costs and networks read: how buried each card is, and how loose."""
 
 from typing import Any, TypeAlias
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.moves import build_kind, predecessor
-from solitaire_envs.engine.piles import card_at, rank_of, suit_of
+from solitaire_envs.engine.piles import card_at, rank_of, suit_of, top_card
 from solitaire_envs.engine.records import Position, RulesRecord
 from solitaire_envs.rules.cards import CODES, KING, SUITS
 from solitaire_envs.rules.record import MAX_HEIGHT, MAX_PILES
@@ -59,7 +59,8 @@ def chain_of(rules: RulesRecord, card: int) -> int:
 
 
 @kernel
-def take_survey(rules: RulesRecord, position: Position, survey: Survey) -> None:
+def take_survey(rules: RulesRecord, position: Position, will_deal: bool, survey: Survey) -> None:
+    """If the stock `will_deal`, each pile counts as lying under one card that is not yet known."""
     survey.fewest_lifts[:] = ABSENT
     survey.taker_lifts[:] = ABSENT
     survey.open_takers[:] = 0
@@ -72,8 +73,8 @@ def take_survey(rules: RulesRecord, position: Position, survey: Survey) -> None:
     _count_due(rules, position, survey)
     for pile in range(rules.piles):
         _find_links(rules, position, pile, survey)
-        _count_lifts(rules, position, pile, survey)
-    _loosen(rules, position, survey)
+        _count_lifts(rules, position, pile, will_deal and pile < position.stock_size, survey)
+    _loosen(rules, position, 0 if will_deal else FIRST_WAVES, survey)
 
 
 @kernel
@@ -111,8 +112,10 @@ def _find_links(rules: RulesRecord, position: Position, pile: int, survey: Surve
 
 
 @kernel
-def _count_lifts(rules: RulesRecord, position: Position, pile: int, survey: Survey) -> None:
-    runs_above = 0
+def _count_lifts(
+    rules: RulesRecord, position: Position, pile: int, is_covered: bool, survey: Survey
+) -> None:
+    runs_above = int(is_covered)
     inside_run = False
     for level in range(position.height[pile] - 1, -1, -1):
         card = np.uint8(card_at(position, pile, level))
@@ -127,19 +130,21 @@ def _count_lifts(rules: RulesRecord, position: Position, pile: int, survey: Surv
 
 
 @kernel
-def _loosen(rules: RulesRecord, position: Position, survey: Survey) -> None:
-    """Count the waves in which the piles would peel, if a run that has a place to go left the table.
+def _loosen(rules: RulesRecord, position: Position, first_waves: int, survey: Survey) -> None:
+    """Count the waves in which the piles would peel, if each run with a place to go vanished.
 
     It is a tally under relaxed rules: it makes no moves and weighs no choices. Cards that it never
     frees, even with the whole stock to hand, are likely to be locked for good.
     """
     for card in range(CODES):
         survey.up[card] = position.up[card]
-        survey.takers[card] = survey.open_takers[card]
+        survey.takers[card] = 0
         survey.loose[card] = 0
     for pile in range(rules.piles):
         survey.bound[pile] = position.height[pile]
-    for wave in range(FIRST_WAVES):
+        if position.height[pile] > 0:
+            survey.takers[_wanted(rules, top_card(position, pile))] += 1
+    for wave in range(first_waves):
         if not _peel(rules, position, survey, wave):
             break
     if rules.build_in_suit:
@@ -177,7 +182,7 @@ def _peel(rules: RulesRecord, position: Position, survey: Survey, wave: int) -> 
 
 @kernel
 def _start_of_loose_part(rules: RulesRecord, position: Position, survey: Survey, pile: int) -> int:
-    """Find a place for what is on top of a pile's bound cards, and return the level it starts at."""
+    """Find a place for the top of a pile's bound cards, and return the level that it starts at."""
     bound = int(survey.bound[pile])
     start = bound - 1
     top = card_at(position, pile, start)

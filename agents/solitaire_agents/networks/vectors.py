@@ -5,12 +5,22 @@ Most of training is spent here, and the same addition as a numba loop takes seve
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 WIDTH = 32
 _FLOAT_BYTES = 4
+_CACHE_LINE = 64
+
+
+def aligned_rows(count: int) -> NDArray[np.float32]:
+    """Zeroed rows that start on cache lines: a vector that straddles two is slow to store."""
+    padded = np.zeros(count * WIDTH + _CACHE_LINE // _FLOAT_BYTES, np.float32)
+    start = -padded.ctypes.data % _CACHE_LINE // _FLOAT_BYTES
+    return padded[start : start + count * WIDTH].reshape(count, WIDTH)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,6 +1,5 @@
 """The `search` agent."""
 
-import os
 from collections import deque
 
 from solitaire_agents.networks.network import Network
@@ -13,15 +12,13 @@ from solitaire_envs import Game, Rules
 from solitaire_envs.errors import check_whole
 from solitaire_envs.game.game import position_of
 
-_COST_OF_WORTH = -float(
-    os.environ.get("COW", 3000)
-)  # Puts a network's worth on the scale of the hand-made costs.
+_COST_OF_WORTH = -5000.0  # Puts a network's worth on the scale of the hand-made costs.
 
 
 class SearchAgent:
     """Plans fairly up to the next hidden card, or to a win once none is left.
 
-    `positions` is the budget of each plan. A `network` stands in for the hand-made cost.
+    `positions` is the budget of each plan. A `network` guides it by its learned value.
     """
 
     def __init__(

@@ -1,13 +1,13 @@
 """One best-first search from a position, on a hand-made cost or a learned one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.search.growth import advance, grow_by_hand_made_cost
+from solitaire_agents.search.growth import advance, grow_unguided
 from solitaire_agents.search.proof import is_closed
 from solitaire_agents.search.tree import NO_NODE, new_tree
 from solitaire_envs import Game, Move
@@ -17,7 +17,7 @@ from solitaire_envs.engine.safe_moves import NO_PILE, safe_pile
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import FOUNDATION
 
-# Gives the cost of each engine position in an array.
+# Gives a learned cost to each engine position in an array.
 Guide: TypeAlias = Callable[[Records], NDArray[np.float32]]
 
 _NODES_BETWEEN_CLOCK_CHECKS = 10_000
@@ -33,15 +33,20 @@ class Search:
         budget: int,
         weights: Records,
         guide: Guide | None = None,
+        *,
         stops_at_reveals: bool = False,
+        skips_idle_splits: bool = False,
     ) -> None:
         self._game = game
         self._budget = budget
         self._weights = weights
         self._guide = guide
-        self._settles = not stops_at_reveals
-        self._tree = new_tree(game.rules, position_of(game), budget, stops_at_reveals)
+        self._tree = new_tree(game.rules, position_of(game), budget)
         self._state = self._tree.states[0]
+        self._state["stops_at_reveals"] = stops_at_reveals
+        self._state["skips_idle_splits"] = skips_idle_splits
+        # A learned value judges a reveal better alone. It is too flat to lead to a win by itself.
+        self._state["uses_hand_made_cost"] = guide is None or not stops_at_reveals
 
     @property
     def positions(self) -> int:
@@ -63,7 +68,7 @@ class Search:
             self._grow(min(self._budget, self.positions + _NODES_BETWEEN_CLOCK_CHECKS))
 
     def proves_loss(self, deadline: float) -> bool:
-        if not self.is_exhausted:
+        if not self.is_exhausted or self._state["has_skipped"]:
             return False
         for first in range(0, self.positions, _NODES_BETWEEN_CLOCK_CHECKS):
             end = min(first + _NODES_BETWEEN_CLOCK_CHECKS, self.positions)
@@ -71,25 +76,30 @@ class Search:
                 return False
         return True
 
-    def best_line(self) -> list[Move]:
-        """The moves to a win or, failing that, to the position of least cost."""
-        nodes = self._tree.nodes[: self.positions]
-        node = self._state["winner"] if self.has_won else nodes["cost"].argmin()
+    def best_lines(self) -> Iterator[list[Move]]:
+        """The moves to a win or, failing that, to each position in order of cost."""
+        if self.has_won:
+            return iter([self._line_to(self._state["winner"])])
+        costs = self._tree.nodes["cost"][: self.positions]
+        return map(self._line_to, costs.argsort(kind="stable"))
+
+    def _line_to(self, node: int) -> list[Move]:
+        nodes = self._tree.nodes
         chosen = []
         while nodes["parent"][node] != NO_NODE:
             _, source, target, count = nodes["move"][node].item()
             chosen.append(Move(source, target, count))
             node = nodes["parent"][node]
         chosen.reverse()
-        return self._with_safe_moves(chosen) if self._settles else chosen
+        return self._with_safe_moves(chosen)
 
     def _grow(self, node_limit: int) -> None:
         tree = self._tree
         if self._guide is None:
-            grow_by_hand_made_cost(tree, self._weights, node_limit)
+            grow_unguided(tree, self._weights, node_limit)
             return
         while fresh := advance(tree, self._weights, node_limit):
-            tree.fresh_costs[:fresh] = self._guide(tree.fresh[:fresh])
+            tree.guide_costs[:fresh] = self._guide(tree.fresh[:fresh])
 
     def _with_safe_moves(self, chosen: list[Move]) -> list[Move]:
         """Put back the moves to foundations that the search made without a choice."""

@@ -9,10 +9,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from solitaire_agents.networks.survey import (
+    NEVER,
+    ON_TABLE,
+    OVER_HIGHER,
+    OVER_OWN_CHAIN,
+    SURVEY,
+    WITH_STOCK,
+    Survey,
+    take_survey,
+)
 from solitaire_envs import Rules
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.moves import can_go_up, cards_due_before, fits, predecessor
-from solitaire_envs.engine.piles import card_at, rank_of, suit_of
+from solitaire_envs.engine.moves import can_go_up, predecessor
+from solitaire_envs.engine.piles import card_at, rank_of
 from solitaire_envs.engine.records import Position, Records, RulesRecord
 from solitaire_envs.rules.cards import CODES, KING, SUITS
 
@@ -20,14 +30,14 @@ Weights: TypeAlias = Any
 
 # For games that build in suit, where a card has few places to go.
 IN_SUIT_WEIGHTS = {
-    "card": 8.0,  # Each card that is not yet up.
+    "card": 2.0,  # Each card that is not yet up.
     "pile_break": 15.0,  # Each break,
     "blocker": 20.0,  # more if it lies over a lower card of its chain,
     "break_wait": 3.5,  # and more for each card due on the foundation before it.
     "bottom_wait": 1.0,  # Each card due before a pile's bottom card.
-    "empty_pile": -17.0,  # An empty pile that can be filled.
+    "space": -17.0,  # Each empty pile, if cards may go there.
     "move": 1.0,  # Each move made, in a search.
-    "crowding": 2000.0,  # Each doubling of the attention that a search has given to similar ones.
+    "crowding": 600.0,  # Each doubling of the attention that a search has given to the like.
 }
 
 # For games that build on any suit, where the task is to dig.
@@ -39,19 +49,32 @@ ANY_SUIT_WEIGHTS = {
     "mixed_suits": 6.0,  # Each card that fits on one of another suit.
     "pile_break": 33.0,  # Times the square root of each pile's breaks.
     "no_space": 60.0,  # No pile is empty.
-    "move": 2.0,
-    "crowding": 450.0,
+    "move": 0.5,
+    "crowding": 550.0,
 }
 _MOST_COVER = 8
 
-WEIGHTS = np.dtype([(term, np.float64) for term in IN_SUIT_WEIGHTS | ANY_SUIT_WEIGHTS])
-SCRATCH = np.dtype([("cover", np.int8, CODES)])
+# How a game that builds in suit weighs its stock.
+STOCK_WEIGHTS = {
+    "locked": 14.0,  # Each card that the survey finds locked, times the share out of the stock.
+    # These take the place of IN_SUIT_WEIGHTS when the stock is about to refill a pile.
+    "refill": -300.0,  # So much better than a deal that it comes first.
+    "card_kept": -3.5,  # Each card that is not yet up, as a place to build on.
+    "bottom_rank": -3.0,  # Each rank of a pile's bottom card.
+    "loose_pile": -5.0,  # Each other pile that could be emptied too.
+}
+
+WEIGHTS = np.dtype(
+    [(term, np.float64) for term in IN_SUIT_WEIGHTS | ANY_SUIT_WEIGHTS | STOCK_WEIGHTS]
+)
+SCRATCH = np.dtype([("cover", np.int8, CODES), ("survey", SURVEY)])
 
 
 def weights_for(rules: Rules) -> Records:
     """An array of one record of weights."""
     weights = np.zeros(1, WEIGHTS)
-    for term, weight in (IN_SUIT_WEIGHTS if rules.build_in_suit else ANY_SUIT_WEIGHTS).items():
+    terms = IN_SUIT_WEIGHTS | STOCK_WEIGHTS if rules.build_in_suit else ANY_SUIT_WEIGHTS
+    for term, weight in terms.items():
         weights[term] = weight
     return weights
 
@@ -59,38 +82,52 @@ def weights_for(rules: Rules) -> Records:
 @kernel
 def hand_made_cost(rules: RulesRecord, position: Position, weights: Weights, scratch: Any) -> float:
     if rules.build_in_suit:
-        return _in_suit_cost(rules, position, weights)
+        return _in_suit_cost(rules, position, weights, scratch.survey)
     return _any_suit_cost(rules, position, weights, scratch)
 
 
 @kernel
-def _in_suit_cost(rules: RulesRecord, position: Position, weights: Weights) -> float:
-    cost = weights.card * position.cards_left
+def _in_suit_cost(
+    rules: RulesRecord, position: Position, weights: Weights, survey: Survey
+) -> float:
+    take_survey(rules, position, False, survey)
+    locked = spaces = 0
     for pile in range(rules.piles):
-        if position.height[pile] == 0:
-            cost += weights.empty_pile * (position.stock_size > 0 or rules.open_spaces)
-            continue
-        under = card_at(position, pile, 0)
-        cost += weights.bottom_wait * cards_due_before(rules, position, under)
-        for level in range(1, position.height[pile]):
-            card = card_at(position, pile, level)
-            if not fits(rules, card, under):
-                cost += weights.pile_break
-                cost += weights.blocker * _blocks_own_chain(rules, position, pile, level)
-                cost += weights.break_wait * cards_due_before(rules, position, card)
-            under = card
+        spaces += position.height[pile] == 0
+        for level in range(position.height[pile]):
+            locked += survey.wave[pile, level] == NEVER
+    cost = weights.locked * locked * (1 - position.stock_size / rules.cards)
+    if spaces > 0 and position.stock_size > 0:
+        return float(cost + _refill_cost(rules, position, weights, survey))
+    cost += weights.card * position.cards_left + weights.space * spaces * rules.open_spaces
+    for pile in range(rules.piles):
+        cost += _disorder_cost(position, pile, weights, survey)
     return float(cost)
 
 
 @kernel
-def _blocks_own_chain(rules: RulesRecord, position: Position, pile: int, level: int) -> bool:
-    card = card_at(position, pile, level)
-    blocks = False
-    for lower_level in range(level):
-        other = card_at(position, pile, lower_level)
-        gap = rank_of(card) - rank_of(other)
-        blocks |= (suit_of(card) == suit_of(other)) & (gap > 0) & (gap & (rules.step - 1) == 0)
-    return blocks
+def _refill_cost(rules: RulesRecord, position: Position, weights: Weights, survey: Survey) -> float:
+    """A refill buries nothing, so tidying can wait: what counts is keeping the most ways open."""
+    cost = weights.refill + weights.card_kept * position.cards_left
+    for pile in range(rules.piles):
+        if position.height[pile] > 0:
+            cost += weights.bottom_rank * rank_of(card_at(position, pile, 0))
+            cost += weights.loose_pile * (survey.wave[pile, 0] < WITH_STOCK)
+    return float(cost)
+
+
+@kernel
+def _disorder_cost(position: Position, pile: int, weights: Weights, survey: Survey) -> float:
+    cost = 0.0
+    for level in range(position.height[pile]):
+        link = survey.link[pile, level]
+        due = survey.due[card_at(position, pile, level)]
+        if link == ON_TABLE:
+            cost += weights.bottom_wait * due
+        elif link >= OVER_HIGHER:
+            cost += weights.pile_break + weights.break_wait * due
+            cost += weights.blocker * (link == OVER_OWN_CHAIN)
+    return cost
 
 
 @kernel

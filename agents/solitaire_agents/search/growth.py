@@ -16,21 +16,16 @@ from solitaire_envs.engine.keys import key_after, position_key
 from solitaire_envs.engine.moves import list_moves, move_cards, play, reveals
 from solitaire_envs.engine.piles import card_at, has_moved, leftmost_empty, scramble
 from solitaire_envs.engine.records import MoveRecord, Position, Records, RulesRecord
-from solitaire_envs.engine.safe_moves import settle
+from solitaire_envs.engine.safe_moves import is_idle_split, settle
 from solitaire_envs.rules.cards import CODES
 from solitaire_envs.rules.moves import FOUNDATION, STOCK
 
 
 @kernel
-def grow_by_hand_made_cost(tree: Tree, weights: Records, node_limit: int) -> None:
+def grow_unguided(tree: Tree, weights: Records, node_limit: int) -> None:
     """Advance until a win, the end of the queue, or `node_limit` nodes."""
-    state = tree.states[0]
-    while True:
-        for index in range(state.fresh):
-            cost = hand_made_cost(state.rules, tree.fresh[index], weights[0], state.scratch)
-            tree.fresh_costs[index] = cost
-        if advance(tree, weights, node_limit) == 0:
-            return
+    while advance(tree, weights, node_limit) > 0:
+        pass
 
 
 @kernel
@@ -54,7 +49,10 @@ def _queue_fresh(tree: Tree, weights: Weights) -> None:
     for index in range(state.fresh):
         node = state.nodes - state.fresh + index
         position = tree.fresh[index]
-        tree.nodes[node].cost = tree.fresh_costs[index]
+        cost = float(tree.guide_costs[index])
+        if state.uses_hand_made_cost:
+            cost += hand_made_cost(state.rules, position, weights, state.scratch)
+        tree.nodes[node].cost = cost
         is_empty = leftmost_empty(state.rules, position) < state.rules.piles
         if not (is_empty and position.stock_size > 0):  # Otherwise it awaits a hidden card.
             _queue_node(tree, weights, node)
@@ -101,6 +99,9 @@ def _expand(tree: Tree, node: int) -> None:
         move = state.legal.moves[index]
         if move.source == STOCK and state.stops_at_reveals:
             continue
+        if state.skips_idle_splits and is_idle_split(rules, parent, move):
+            state.has_skipped = True
+            continue
         is_plain = move.target != FOUNDATION and not reveals(parent, move)
         if is_plain and find_slot(tree.slots, key_after(parent, key, move)).node_after != 0:
             continue  # Most moves lead somewhere known, and this spares making them.
@@ -117,8 +118,7 @@ def _add_node(tree: Tree, parent: int, move: MoveRecord) -> None:
     """Keep the next fresh position, unless it has been seen."""
     state = tree.states[0]
     rules, position = state.rules, tree.fresh[state.fresh]
-    if not state.stops_at_reveals:
-        settle(rules, position)
+    settle(rules, position)
     key = position_key(rules, position)
     slot = find_slot(tree.slots, key)
     if slot.node_after != 0:

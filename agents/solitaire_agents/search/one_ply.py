@@ -29,7 +29,7 @@ def _cheapest_action(
     scratch = np.empty(1, SCRATCH)
     list_moves(rules[0], positions[0], legal[0], False)
     best_action, least_cost = 0, np.inf
-    # Backwards, so that the deal, which is listed last and costs what the position does, wins a tie.
+    # Backwards, so that the deal wins a tie. It is listed last, and costs what the position does.
     for index in range(legal[0].length - 1, -1, -1):
         move = legal[0].moves[index]
         if not mask[move.action]:

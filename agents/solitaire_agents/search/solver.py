@@ -23,8 +23,8 @@ _MAX_TREE_NODES = 2**30
 
 # A deal that one attempt finds hard is often easy under slightly different weights, so the solver
 # restarts often. Only an attempt that can hold every position proves a loss, so they also grow.
-_FIRST_ATTEMPT = 20_000
-_ATTEMPT_GROWTH = 2.0
+_FIRST_ATTEMPT = 100_000
+_ATTEMPT_GROWTH = 3
 _WEIGHT_JITTER = 0.4
 
 
@@ -72,18 +72,21 @@ def search_for_win(
     room = int(memory_gb * 1e9 - _INTERPRETER_BYTES) // bytes_per_node(game.rules)
     largest = min(room, _MAX_TREE_NODES)
     verdict, moves, used = "unknown", [], 0
+    is_narrow = True  # Every move is tried only once the likely ones have run out.
     for attempt in itertools.count():
-        budget = min(int(_FIRST_ATTEMPT * _ATTEMPT_GROWTH**attempt), largest, positions - used)
+        budget = min(_FIRST_ATTEMPT * _ATTEMPT_GROWTH**attempt, largest, positions - used)
+        weights = _weights_for_attempt(game.rules, attempt)
         try:
-            search = Search(game, budget, _weights_for_attempt(game.rules, attempt), guide)
+            search = Search(game, budget, weights, guide, skips_idle_splits=is_narrow)
         except MemoryError:
             break
         search.run(deadline)
         used += search.positions
         if search.has_won:
-            verdict, moves = "won", shorten(game, search.best_line())
+            verdict, moves = "won", shorten(game, next(search.best_lines()))
         elif search.proves_loss(deadline):
             verdict = "lost"
+        is_narrow &= not search.is_exhausted
         del search  # Free its memory before the next attempt takes more.
         is_out_of_means = budget == largest or used >= positions or time.monotonic() > deadline
         if verdict != "unknown" or is_out_of_means:

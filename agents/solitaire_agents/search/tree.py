@@ -43,6 +43,9 @@ STATE = np.dtype(
     [
         ("rules", RULES),
         ("stops_at_reveals", np.bool_),
+        ("skips_idle_splits", np.bool_),
+        ("uses_hand_made_cost", np.bool_),
+        ("has_skipped", np.bool_),
         ("nodes", np.int64),
         ("queued", np.int64),
         ("fresh", np.int64),  # How many of the newest nodes are waiting for a cost.
@@ -64,7 +67,7 @@ class Tree(NamedTuple):
     queue: Records  # A binary heap of the nodes not yet expanded.
     attention: NDArray[np.int32]  # How many nodes of each crowd have been expanded.
     fresh: Records  # The positions that are waiting for a cost,
-    fresh_costs: NDArray[np.float32]  # and where to put it.
+    guide_costs: NDArray[np.float32]  # and what a guide adds to it.
 
 
 def bytes_per_node(rules: Rules) -> int:
@@ -72,12 +75,11 @@ def bytes_per_node(rules: Rules) -> int:
     return fixed + np.int32().itemsize + rules.cards + rules.piles
 
 
-def new_tree(rules: Rules, root: Records, budget: int, stops_at_reveals: bool) -> Tree:
+def new_tree(rules: Rules, root: Records, budget: int) -> Tree:
     """An empty tree, with room to finish the expansion that takes it past `budget` nodes."""
     capacity = budget + MAX_ACTIONS
     states = np.zeros(1, STATE)
     states["rules"] = rules_record(rules)
-    states["stops_at_reveals"] = stops_at_reveals
     states["winner"] = NO_NODE
     states["root"] = root
     return Tree(
@@ -88,7 +90,7 @@ def new_tree(rules: Rules, root: Records, budget: int, stops_at_reveals: bool) -
         np.empty(capacity, ENTRY),
         np.zeros(capacity, np.int32),
         np.empty(MAX_ACTIONS, POSITION),
-        np.empty(MAX_ACTIONS, np.float32),
+        np.zeros(MAX_ACTIONS, np.float32),
     )
 
 

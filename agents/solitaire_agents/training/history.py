@@ -54,10 +54,9 @@ class History:
         steps = [check.env_steps for check in self.checks]
         validation = [check.validation_win_rate for check in self.checks]
         training = [check.training_win_rate for check in self.checks]
-        easier = ", with head starts at first" if options.head_start else ""
         deals = f"{options.validation_deals:,} validation deals"
         axes.plot(steps, validation, marker="o", clip_on=False, label=f"{deals}, likeliest moves")
-        axes.plot(steps, training, linestyle="--", label=f"training deals, sampled moves{easier}")
+        axes.plot(steps, training, linestyle="--", label="training deals, sampled moves")
         axes.set(xlabel="env steps", ylabel="win rate", xlim=(0, None), ylim=(0, 1))
         axes.set_title(f"PPO on {options.rules().title}", loc="left")
         axes.xaxis.set_major_formatter(EngFormatter())

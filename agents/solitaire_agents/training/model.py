@@ -8,25 +8,24 @@ from sb3_contrib import MaskablePPO
 
 from solitaire_agents.networks.layers import Floats
 from solitaire_agents.runs import NETWORKS
-from solitaire_agents.training.curriculum import HeadStartVecEnv
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.policy import MovePolicy
+from solitaire_agents.training.vec_env import SB3VecEnv
 from solitaire_envs.errors import InputError
 
 _RECENT_GAMES = 2000  # How many games the training win rate is taken over.
 _OPTIMIZER = "optimizer"
 
 
-def build_model(options: TrainOptions, steps_done: int) -> tuple[MaskablePPO, HeadStartVecEnv]:
-    assert options.gamma is not None
+def build_model(options: TrainOptions, steps_done: int) -> MaskablePPO:
+    tuned: Any = options  # Settled, so none of its options is None.
     rules = options.rules()
     # Env i is seeded with seed + i, so nearby seeds would share their deals. These lie far apart,
     # and a resumed run gets new ones.
     rng = np.random.default_rng([options.seed, steps_done])
-    env = HeadStartVecEnv(
+    env = SB3VecEnv(
         rules,
         options.envs,
-        rng,
         observation=NETWORKS[options.policy].observation,
         reward=options.reward,
         max_idle_moves=options.max_idle_moves,
@@ -39,17 +38,17 @@ def build_model(options: TrainOptions, steps_done: int) -> tuple[MaskablePPO, He
         n_steps=options.rollout_steps,
         batch_size=options.batch_size,
         n_epochs=options.epochs,
-        gamma=options.gamma,
-        gae_lambda=options.gae_lambda,
-        ent_coef=options.entropy,
-        vf_coef=options.value_weight,
+        gamma=tuned.gamma,
+        gae_lambda=tuned.gae_lambda,
+        ent_coef=tuned.entropy,
+        vf_coef=tuned.value_weight,
         stats_window_size=_RECENT_GAMES,
         seed=int(rng.integers(2**32)),
         device=_checked_device(options.device),
     )
     env.seed(int(rng.integers(2**62)))
     model.num_timesteps = steps_done
-    return model, env
+    return model
 
 
 def _checked_device(name: str) -> torch.device:

@@ -21,8 +21,22 @@ _MOST_BATCH = 2**13
 _LAST_SEED = 2**32 - 1
 
 # Tuned on Mount Olympus and on Castle Mount. Other games take the set that matches their stock.
-_WITH_STOCK = {"gamma": 0.997, "head_start": 0.0, "max_idle_moves": 24, "validation_deals": 500}
-_WITHOUT_STOCK = {"gamma": 0.99, "head_start": 6.0, "max_idle_moves": 12, "validation_deals": 200}
+_WITH_STOCK = {"gamma": 1.0, "gae_lambda": 0.5, "value_weight": 100.0, "validation_deals": 500}
+_WITHOUT_STOCK = {
+    "gamma": 0.995,
+    "gae_lambda": 0.8,
+    "value_weight": 1000.0,
+    "validation_deals": 200,
+}
+# The plain policy's critic shares no layer with its actor, and it needs more exploring.
+_FOR_MLP = {
+    "gamma": 0.995,
+    "gae_lambda": 0.8,
+    "value_weight": 0.5,
+    "learning_rate": 1e-3,
+    "entropy": 0.01,
+}
+_FOR_ANY = {"learning_rate": 3e-3, "entropy": 0.002}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +66,7 @@ class TrainOptions:
     """shaped, cards or win."""
     device: str = "cpu"
     """A torch device, such as cpu or cuda."""
-    head_start: float | None = None
-    """The curriculum: early games start with up to this many more ranks up. 0 turns it off."""
-    max_idle_moves: int | None = None
+    max_idle_moves: int = 12
     """The idle limit in training. Validation uses the env's default."""
     validation_deals: int | None = None
     """How many validation deals to play at each check."""
@@ -65,14 +77,15 @@ class TrainOptions:
     batch_size: int = 512
     epochs: int = 1
     """Passes over each rollout."""
-    learning_rate: float = 3e-3
+    learning_rate: float | None = None
     """At the start. It falls to 0 in a straight line."""
     gamma: float | None = None
     """The discount."""
-    gae_lambda: float = 0.8
-    entropy: float = 0.005
+    gae_lambda: float | None = None
+    """How far ahead a return looks before it trusts the critic."""
+    entropy: float | None = None
     """The weight of the entropy bonus."""
-    value_weight: float = 5.0
+    value_weight: float | None = None
     """The weight of the value loss."""
 
     def rules(self) -> Rules:
@@ -81,12 +94,12 @@ class TrainOptions:
     def settled(self) -> "TrainOptions":
         """These options, checked, and with every default filled in."""
         rules = self.rules()
-        defaults: dict[str, Any] = dict(_WITH_STOCK if rules.stock else _WITHOUT_STOCK)
+        defaults: dict[str, Any] = _FOR_ANY | (_WITH_STOCK if rules.stock else _WITHOUT_STOCK)
+        if self.policy == "mlp":
+            defaults |= _FOR_MLP
         defaults |= {option: getattr(rules, option) for option in rules.options}
         if self.steps is None:
             defaults["minutes"] = DEFAULT_MINUTES
-        if self.init is not None:
-            defaults["head_start"] = 0.0
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         options = dataclasses.replace(self, **unset)
         options._check(rules)
@@ -112,12 +125,9 @@ class TrainOptions:
             raise InputError("batch_size must divide envs times rollout_steps")
         check_whole("epochs", self.epochs, 1, _MOST_BATCH)
         _check_between("learning_rate", self.learning_rate, 0, 1, may_be_least=False)
-        _check_between("head_start", self.head_start, 0, math.inf)
         _check_between("value_weight", self.value_weight, 0, math.inf)
         for name in ("gamma", "gae_lambda", "entropy"):
             _check_between(name, getattr(self, name), 0, 1)
-        if self.head_start and rules.stock:
-            raise InputError("head_start is only for games with no stock")
 
 
 def _check_between(

@@ -23,6 +23,7 @@ from solitaire_envs.engine.records import Records
 
 _FORBIDDEN = -1e8
 _TABLE_SPREAD = 0.02
+_FIRST_WIN_LOGIT = -2.0
 _ADAM_EPSILON = 1e-6
 _LEAST_PROBABILITY = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
 
@@ -63,7 +64,7 @@ class MovePolicy(MaskableActorCriticPolicy):
         self.hidden = nn.Linear(FAMILIES * WIDTH, HIDDEN)
         self.heads = nn.Linear(HIDDEN, HEADS)
         nn.init.zeros_(self.heads.weight)
-        nn.init.zeros_(self.heads.bias)
+        self.heads.bias.data = torch.tensor([0, _FIRST_WIN_LOGIT, 0])
         self.optimizer = torch.optim.Adam(
             self.parameters(), lr_schedule(1), eps=_ADAM_EPSILON, fused=True
         )
@@ -83,7 +84,8 @@ class MovePolicy(MaskableActorCriticPolicy):
         pooled = _Embed.apply(self.table, self._encoder, positions, will_deal)  # type: ignore[no-untyped-call]
         hidden = nn.functional.linear(pooled, POOL_GAIN * self.hidden.weight, self.hidden.bias)
         preference, win_logit, rest = self.heads(hidden.relu()).unbind(1)
-        worth = worth_from(win_logit.sigmoid(), rest)
+        scores_after = torch.from_numpy(self._encoder.scores(positions)).to(self.device)
+        worth = worth_from(win_logit.sigmoid(), rest, scores_after)
         logits = logit_from(preference, worth.detach(), self.kinds.index_select(0, kinds), idle)
 
         all_logits = logits.new_full(shape, _FORBIDDEN).index_put((rows, actions), logits)

@@ -18,7 +18,6 @@ from solitaire_agents.networks.layers import Floats
 from solitaire_agents.players.network import NetworkAgent
 from solitaire_agents.runs import NETWORKS, pretrained_run, read_run
 from solitaire_agents.training import folder as run_folder
-from solitaire_agents.training.curriculum import HeadStartVecEnv, head_start_at
 from solitaire_agents.training.history import Check, History
 from solitaire_agents.training.model import (
     build_model,
@@ -41,15 +40,15 @@ def run_training(options: TrainOptions, progress: bool) -> Path:
     with _one_thread():
         if run_folder.holds_work(folder):
             state, history = run_folder.load_checkpoint(folder, options)
-            model, env = build_model(options, history.env_steps)
+            model = build_model(options, history.env_steps)
             set_state(model, state)
         else:
             history = History()
-            model, env = build_model(options, history.env_steps)
+            model = build_model(options, history.env_steps)
             if options.init is not None:
                 set_weights(model, _initial_weights(options.init, options))
             run_folder.create_folder(folder, options, weights_of(model), state_of(model))
-        _Trainer(options, folder, model, env, history).run(progress)
+        _Trainer(options, folder, model, history).run(progress)
     return folder
 
 
@@ -59,13 +58,11 @@ class _Trainer:
         options: TrainOptions,
         folder: Path,
         model: MaskablePPO,
-        env: HeadStartVecEnv,
         history: History,
     ) -> None:
         self._options = options
         self._folder = folder
         self._model = model
-        self._env = env
         self._history = history
         self._last_saved = time.monotonic()
 
@@ -90,6 +87,8 @@ class _Trainer:
                     won = f"{history.checks[-1].validation_win_rate:.0%} of validation deals won"
                     bar.set_postfix_str(f"{history.env_steps:,} steps, {won}", refresh=False)
                     bar.update(history.share_done(options) - bar.n)
+                if history.checks[-1].env_steps < history.env_steps:
+                    self._check()  # An interrupt came between the last update and its check.
             except KeyboardInterrupt:
                 self._save()
                 again = f"--out {self._folder} --resume"
@@ -100,9 +99,9 @@ class _Trainer:
     def _advance(self) -> None:
         """One rollout and its update, then a check or a checkpoint if one is due."""
         history, options, model = self._history, self._options, self._model
-        done = history.share_done(options)
-        model.lr_schedule = ConstantSchedule(options.learning_rate * (1 - done))
-        self._env.head_start = head_start_at(options.head_start or 0, done)
+        assert options.learning_rate is not None
+        share_left = 1 - history.share_done(options)
+        model.lr_schedule = ConstantSchedule(options.learning_rate * share_left)
         with self._on_the_clock():
             model.learn(options.envs * options.rollout_steps, reset_num_timesteps=False)
             history.env_steps = model.num_timesteps

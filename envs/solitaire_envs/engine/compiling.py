@@ -18,7 +18,8 @@ _SHARED_FOLDERS = (_ENGINE.with_name("rules"), _ENGINE)
 def kernel(function: Function) -> Function:
     """Compile a function that makes no arrays, and so needs no reference counting.
 
-    It may use kernels and constants from its own folder, the engine and the rules.
+    It may use kernels and constants from the rules, the engine, and any folder of its own package
+    that holds kernels.
     """
     return _compile(function, allocates=False)
 
@@ -47,14 +48,16 @@ def _compile(function: Function, allocates: bool) -> Function:
     in_kernels(lambda *types, **keyword_types: function)
     # numba watches only a function's own file, and names its cache after the function. A digest in
     # that name makes it notice a change to a callee or a constant too.
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parents[1])
     return cast(Function, call)
 
 
 @functools.cache
-def _digest(folder: Path) -> str:
+def _digest(package: Path) -> str:
+    """A digest of the rules, the engine, and each folder of the package that holds kernels."""
+    folders = {file.parent for file in package.glob("*/*.py") if b"@kernel" in file.read_bytes()}
     digest = hashlib.sha256()
-    for source_folder in (*_SHARED_FOLDERS, folder):
-        for source in sorted(source_folder.glob("*.py")):
+    for folder in (*_SHARED_FOLDERS, *sorted(folders)):
+        for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:10]

@@ -1,9 +1,9 @@
-"""Moves that can never turn a win into a loss, so that a player may make them without thought."""
+"""Moves that need little thought: those that can never lose a game, and those that seldom help."""
 
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.moves import can_go_up, play, predecessor
-from solitaire_envs.engine.piles import rank_of, top_card
-from solitaire_envs.engine.records import Position, RulesRecord
+from solitaire_envs.engine.piles import card_at, rank_of, top_card
+from solitaire_envs.engine.records import MoveRecord, Position, RulesRecord
 from solitaire_envs.rules.cards import SUITS
 from solitaire_envs.rules.moves import FOUNDATION
 
@@ -67,3 +67,20 @@ def _leaves_stock_alone(rules: RulesRecord, position: Position, pile: int) -> bo
     if position.stock_size == 0:
         return True
     return bool(position.height[pile] > 1 and rules.split_runs and rules.build_in_suit)
+
+
+@kernel
+def is_idle_split(rules: RulesRecord, position: Position, move: MoveRecord) -> bool:
+    """Whether a move breaks a run, in a game built on any suit, and frees no card to go up.
+
+    These are nearly half the moves of Castle Mount, and few wins need one. Some do, so leaving
+    them out is a guess, and never part of a proof.
+    """
+    if rules.build_in_suit or rules.longest_run == 1 or move.target < 0:
+        return False
+    level = position.height[move.source] - move.count
+    if level == 0:
+        return False
+    under = card_at(position, move.source, level - 1)
+    breaks_run = card_at(position, move.source, level) == predecessor(rules, under)
+    return breaks_run and not can_go_up(rules, position, under)

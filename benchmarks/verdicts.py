@@ -1,0 +1,70 @@
+"""Solve the test deals, and write the verdicts that ship with the package.
+
+    python benchmarks/verdicts.py --workers 2
+
+It can be stopped and run again. Limits are in positions, so every machine gets the same verdicts.
+"""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import tyro
+
+from solitaire_agents.files import write_atomically
+from solitaire_agents.solving.deals import solve_deals
+from solitaire_envs import Rules
+from solitaire_envs.rules.deals import list_deals
+from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+from solitaire_envs.rules.verdicts import VERDICTS_VERSION, KnownVerdict, verdicts_file_name
+
+SHIPPED = Path(__file__).parent.parent / "envs" / "solitaire_envs" / "verdicts"
+TASKS = [
+    (CASTLE_MOUNT, "test"),
+    (MOUNT_OLYMPUS, "test"),
+    (MOUNT_OLYMPUS.with_options(split_runs=False), "test:1000"),
+    (MOUNT_OLYMPUS.with_options(open_spaces=True), "test:1000"),
+    (MOUNT_OLYMPUS.with_options(open_spaces=True, split_runs=False), "test:1000"),
+]
+
+
+def main(
+    work: Path = Path("results/verdicts"),
+    positions: tuple[int, ...] = (1_300_000, 4_000_000),
+    workers: int = 1,
+) -> None:
+    """Try each limit of `positions` in turn, on the deals that are still unknown."""
+    work.mkdir(parents=True, exist_ok=True)
+    known: dict[Rules, dict[int, KnownVerdict]] = {rules: {} for rules, _ in TASKS}
+    for limit in positions:
+        for rules, deals in TASKS:
+            verdicts = known[rules]
+            unknown = [deal for deal, (verdict, _) in verdicts.items() if verdict == "unknown"]
+            todo = unknown if verdicts else list_deals(deals, rules)
+            if todo:
+                out = work / f"{limit}-{verdicts_file_name(rules)}l"
+                verdicts |= solve_deals(
+                    rules,
+                    todo,
+                    seconds=None,
+                    positions=limit,
+                    out=out,
+                    resume=True,
+                    workers=workers,
+                )
+            ship(rules, verdicts, limit)
+
+
+def ship(rules: Rules, verdicts: dict[int, KnownVerdict], limit: int) -> None:
+    stored = {
+        "version": VERDICTS_VERSION,
+        "rules": dataclasses.asdict(rules),
+        "position_limit": limit,
+        "deals": [[deal, *known] for deal, known in verdicts.items()],
+    }
+    text = json.dumps(stored, separators=(",", ":"))
+    write_atomically(SHIPPED / verdicts_file_name(rules), text + "\n")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

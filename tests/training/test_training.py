@@ -1,0 +1,215 @@
+import json
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents.cli import main, parse
+from solitaire_agents.runs import pretrained_run, read_run
+from solitaire_agents.training import trainer
+from solitaire_agents.training.folder import load_checkpoint
+from solitaire_agents.training.model import build_model, set_state, state_of
+from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
+
+
+def flags(options):
+    return [word for name, value in options.items() for word in (flag(name), str(value))]
+
+
+def flag(name):
+    return "--" + name.replace("_", "-")
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def checkpoint(folder):
+    return load_file(folder / "checkpoint.safetensors")
+
+
+def test_a_short_run_learns_to_win_with_no_reward_but_the_win(tmp_path):
+    options = TrainOptions(steps=60_000, envs=64, reward="win", validation_deals=40, out=tmp_path)
+    (_, untrained), *_, (_, trained) = read_run(train(options, progress=False)).curve
+    assert trained > untrained + 0.2
+
+
+def test_the_seed_and_steps_fix_the_weights(tiny_run, tiny, tmp_path):
+    same = train(TrainOptions(out=tmp_path / "same", **tiny), progress=False)
+    other = train(TrainOptions(out=tmp_path / "other", seed=1, **tiny), progress=False)
+    assert read_run(same).digest == read_run(tiny_run).digest
+    assert np.array_equal(checkpoint(same)["table"], checkpoint(tiny_run)["table"])
+    assert not np.array_equal(checkpoint(other)["table"], checkpoint(tiny_run)["table"])
+
+
+def test_the_command_picks_a_folder_prints_a_table_and_suggests_what_works(
+    tiny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    Path("runs/mount_olympus-1").mkdir(parents=True)
+    assert main(["train", "--open-spaces", "--policy", "mlp", *flags(tiny)]) == 0
+    output = capsys.readouterr().out
+    folder = Path("runs/mount_olympus-2")
+    assert all(f"\n{agent} " in output for agent in ("ppo", "heuristic", "random"))
+    assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert any((folder / "tensorboard").iterdir())
+    assert read_run(folder).rules.open_spaces
+
+    watch, compare = (shlex.split(line) for line in output.splitlines() if line.startswith("  "))
+    assert main(watch[watch.index("replay") :]) == 0
+    assert (folder / "game.gif").is_file()
+    assert parse(compare[compare.index("evaluate") :]).open_spaces
+    guided = evaluate("mount_olympus", [f"{folder}+search:500"], 1, progress=False)
+    assert [score.ends["illegal"] for score in guided.values()] == [0]
+
+
+def test_the_stored_command_gives_the_stored_options(tiny_run, tiny):
+    command = json.loads((tiny_run / "config.json").read_text())["command"]
+    assert parse(shlex.split(command)[1:]) == TrainOptions(**tiny).settled()
+
+
+def test_the_weights_kept_are_those_that_won_most(tiny, tmp_path, monkeypatch):
+    rates, seen = iter([0.1, 0.2, 0.9, 0.3, 0.3]), []
+
+    def scripted(rules, agents, deals, progress):
+        seen.append(agents["ppo"]._network._table.copy())
+        return {"ppo": type("Score", (), {"win_rate": next(rates)})}
+
+    monkeypatch.setattr(trainer, "evaluate", scripted)
+    run = read_run(train(TrainOptions(out=tmp_path, **tiny), progress=False))
+    assert [np.array_equal(run.weights["table"], table) for table in seen].index(True) == 2
+
+
+def test_an_interrupted_run_evaluates_and_then_goes_on(tiny, tmp_path, monkeypatch):
+    options = TrainOptions(out=tmp_path, resume=True, **tiny)
+    first_rate = options.settled().learning_rate
+    advance, rates = trainer._Trainer._advance, []
+
+    def interrupted_once(self):
+        if len(rates) == 2 and not rates.append(None):
+            raise KeyboardInterrupt
+        advance(self)
+        rates.append(self._model.policy.optimizer.param_groups[0]["lr"] / first_rate)
+
+    monkeypatch.setattr(trainer._Trainer, "_advance", interrupted_once)
+    with pytest.raises(KeyboardInterrupt, match="--resume"):
+        train(options, progress=False)
+    assert evaluate("mount_olympus", [tmp_path], 1, progress=False)[str(tmp_path)].games == 1
+    train(options, progress=False)
+    assert rates == [1, pytest.approx(0.75), None, pytest.approx(0.5), pytest.approx(0.25)]
+    assert [steps for steps, _ in read_run(tmp_path).curve] == [0, 128, 256, 384, 512]
+    assert checkpoint(tmp_path)["optimizer/0/step"] == 512 / 64
+
+
+def test_a_checkpoint_restores_the_whole_state(tiny_run, tiny):
+    options = TrainOptions(**tiny).settled()
+    state, history = load_checkpoint(tiny_run, options)
+    model = build_model(options, history.env_steps)
+    set_state(model, state)
+    np.testing.assert_equal(state_of(model), state)
+
+
+def test_init_starts_from_the_given_weights(tiny, tmp_path):
+    options = TrainOptions(out=tmp_path, init="pretrained", learning_rate=1e-9, **tiny)
+    run = read_run(train(options, progress=False))
+    shipped = pretrained_run(MOUNT_OLYMPUS).weights["table"]
+    np.testing.assert_allclose(run.weights["table"], shipped, atol=1e-6)
+    assert "pretrained" in run.training["teacher"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--game spider", "unknown game"),
+        ("--minutes -1", "minutes"),
+        ("--minutes nan", "minutes"),
+        ("--minutes 1 --steps 5", "not both"),
+        ("--steps 0", "steps"),
+        ("--seed -1", "seed"),
+        ("--policy cnn", "unknown policy"),
+        ("--device toaster", "device"),
+        ("--max-idle-moves 0", "max_idle_moves"),
+        ("--game castle_mount --no-open-spaces", "no open_spaces"),
+        ("--resume", "--out"),
+        ("--init nowhere", "not a run folder"),
+        ("--init pretrained --policy mlp", "not mlp"),
+        ("--game castle_mount --init RUN", "trained on mount_olympus"),
+        ("--out RUN", "already holds work"),
+        ("--out RUN --resume --steps 99", "was begun with"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(
+    arguments, cause, tiny_run, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    before = contents(tiny_run)
+    words = [str(tiny_run) if word == "RUN" else word for word in arguments.split()]
+    assert main(["train", *words]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert contents(tiny_run) == before
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["config.json", "weights.safetensors", "metrics.csv"])
+@pytest.mark.parametrize("damage", [None, b"", b"[1]", b"\xff\x00"])
+def test_a_damaged_run_folder_names_the_file(name, damage, tiny_run, tmp_path):
+    folder = shutil.copytree(tiny_run, tmp_path / "run")
+    (folder / name).unlink()
+    if damage is not None:
+        (folder / name).write_bytes(damage)
+    with pytest.raises(ValueError, match=name):
+        read_run(folder)
+
+
+def test_a_run_from_a_later_release_says_so(tmp_path):
+    folder = shutil.copytree(FIXTURE, tmp_path / "run")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"version": 2}))
+    with pytest.raises(ValueError, match="newer release"):
+        read_run(folder)
+
+
+def test_a_version_1_run_still_plays_as_it_did_and_resumes(tmp_path):
+    folder = shutil.copytree(FIXTURE, tmp_path / "run")
+    score = evaluate("mount_olympus", {"run": folder}, "1-5", progress=False)["run"]
+    assert score.outcomes["moves"].tolist() == json.loads((folder / "moves.json").read_text())
+    command = shlex.split(json.loads((folder / "config.json").read_text())["command"])
+    assert main([*command[1:], "--out", str(folder), "--resume"]) == 0
+    assert read_run(folder).curve[:-1][0][0] == 0
+    assert read_run(folder).training["env_steps"] == read_run(folder).options["steps"]
+
+
+@pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT])
+def test_a_shipped_network_is_small(rules):
+    assert sum(map(len, contents(Path(pretrained_run(rules).folder)).values())) < 5e6
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
+    folder = tmp_path / "run"
+    arguments = ["train", *flags(tiny | {"steps": 16384}), "--out", str(folder), "--resume"]
+    command = [sys.executable, "-m", "solitaire_agents.cli", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not (folder / "config.json").exists() or len(read_run(folder).curve) < 3:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(getattr(signal, stop))
+        assert "Traceback" not in process.communicate()[1]
+    begun = read_run(folder).curve
+    assert begun[-1][0] < 16384
+    assert main(arguments) == 0
+    assert read_run(folder).curve[: len(begun)] == begun
+    assert read_run(folder).curve[-1][0] == 16384
