@@ -87,7 +87,7 @@ def _wanted(rules: RulesRecord, card: int) -> np.uint8:
 def _count_due(rules: RulesRecord, position: Position, survey: Survey) -> None:
     """The engine's `cards_due_before` for all cards at once: each builds on its predecessor's."""
     for card in range(rules.first_rank * SUITS, CODES):
-        earlier = np.uint8(predecessor(rules, card))
+        earlier = predecessor(rules, card)
         waits = position.up[earlier] == position.up[card] and rank_of(earlier) >= rules.first_rank
         survey.due[card] = (survey.due[earlier] + 1) * waits
 
@@ -118,11 +118,11 @@ def _count_lifts(
     runs_above = int(is_covered)
     inside_run = False
     for level in range(position.height[pile] - 1, -1, -1):
-        card = np.uint8(card_at(position, pile, level))
+        card = card_at(position, pile, level)
         wanted = _wanted(rules, card)
         lifts = runs_above + inside_run
         survey.lifts[pile, level] = lifts
-        survey.fewest_lifts[card] = min(survey.fewest_lifts[card], lifts)
+        survey.fewest_lifts[np.uint8(card)] = min(survey.fewest_lifts[np.uint8(card)], lifts)
         survey.taker_lifts[wanted] = min(survey.taker_lifts[wanted], lifts)
         survey.open_takers[wanted] += lifts == 0
         inside_run = survey.link[pile, level] == IN_RUN

@@ -28,7 +28,7 @@ class SB3VecEnv(VecEnv):
         super().__init__(
             num_envs, self._envs.single_observation_space, self._envs.single_action_space
         )
-        self._masks = np.ones((num_envs, self._envs.single_action_space.n), bool)
+        self._masks: NDArray[np.bool_] = np.ones((num_envs, 0), np.bool_)  # Until a reset.
 
     def reset(self) -> NDArray[Any]:
         if any(options != self._options[0] for options in self._options):
@@ -79,7 +79,7 @@ class SB3VecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[NDArray[Any] | None]:
-        return list(self._envs.render() or [])  # type: ignore[arg-type]
+        return list(self._envs.render() or [])
 
     def close(self) -> None:
         self._envs.close()
