@@ -27,7 +27,12 @@ def main(
         for name, changes in VARIANTS.items():
             out = work / game / name
             options = TrainOptions(
-                game=game, steps=steps, validation_deals=VALIDATION_DEALS, out=out, resume=True, **changes
+                game=game,
+                steps=steps,
+                validation_deals=VALIDATION_DEALS,
+                out=out,
+                resume=True,
+                **changes,
             )
             runs[name] = train(options)
         results = evaluate(game, runs, deals, out=work / game / "games", resume=True)

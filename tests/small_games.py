@@ -22,9 +22,9 @@ SMALL_GAMES = {
     "castle, whole runs": dataclasses.replace(_CASTLE, split_runs=False),
     "castle, single cards": dataclasses.replace(_CASTLE, move_runs=False),
     "castle, closed spaces": dataclasses.replace(_CASTLE, open_spaces=False),
-    "castle, a stock": dataclasses.replace(_CASTLE, piles=3, dealt=3, open_spaces=False),
+    "castle, a stock": dataclasses.replace(_CASTLE, piles=3, dealt=4, open_spaces=False),
     "olympus": _OLYMPUS,
-    "olympus, open spaces": dataclasses.replace(_OLYMPUS, open_spaces=True),
+    "olympus, open spaces": dataclasses.replace(_OLYMPUS, piles=2, open_spaces=True),
     "olympus, whole runs": dataclasses.replace(_OLYMPUS, split_runs=False),
     "olympus, one chain": dataclasses.replace(_OLYMPUS, step=1, lowest_rank=7, split_runs=False),
 }

@@ -24,7 +24,7 @@ def test_every_verdict_is_true_and_every_win_replays(rules):
     verdicts = set()
 
     def solver_wins(deal):
-        solution = solve(Game(rules, deal), seconds=None, positions=5000)
+        solution = solve(Game(rules, deal), seconds=None, positions=30_000)
         verdicts.add(solution.verdict)
         table = plain_model.deal(rules, deal)
         for move in map(str, solution.moves):

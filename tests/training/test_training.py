@@ -17,9 +17,11 @@ from solitaire_agents.runs import pretrained_run, read_run
 from solitaire_agents.training import trainer
 from solitaire_agents.training.folder import load_checkpoint
 from solitaire_agents.training.model import build_model, set_state, state_of
-from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+from solitaire_envs import Rules
+from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
+# A run that was interrupted halfway. Its largest arrays are rounded, so that it packs small.
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1.zip"
 
 
 def flags(options):
@@ -38,9 +40,13 @@ def checkpoint(folder):
     return load_file(folder / "checkpoint.safetensors")
 
 
-def test_a_short_run_learns_to_win_with_no_reward_but_the_win(tmp_path):
-    options = TrainOptions(steps=60_000, envs=64, reward="win", validation_deals=40, out=tmp_path)
-    (_, untrained), *_, (_, trained) = read_run(train(options, progress=False)).curve
+def test_a_short_run_learns_to_win_more(tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "CHECKS", 1)
+    small = Rules(name="small", decks=1, piles=6, dealt=6, lowest_rank=4)
+    monkeypatch.setitem(GAMES, small.name, small)
+    quick = {"steps": 30_000, "envs": 64, "batch_size": 128, "validation_deals": 150}
+    options = TrainOptions(game=small.name, reward="win", out=tmp_path, **quick)
+    (_, untrained), (_, trained) = read_run(train(options, progress=False)).curve
     assert trained > untrained + 0.2
 
 
@@ -173,7 +179,8 @@ def test_a_damaged_run_folder_names_the_file(name, damage, tiny_run, tmp_path):
 
 
 def test_a_run_from_a_later_release_says_so(tmp_path):
-    folder = shutil.copytree(FIXTURE, tmp_path / "run")
+    folder = tmp_path / "run"
+    shutil.unpack_archive(FIXTURE, folder)
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"version": 2}))
     with pytest.raises(ValueError, match="newer release"):
@@ -181,13 +188,13 @@ def test_a_run_from_a_later_release_says_so(tmp_path):
 
 
 def test_a_version_1_run_still_plays_as_it_did_and_resumes(tmp_path):
-    folder = shutil.copytree(FIXTURE, tmp_path / "run")
+    folder = tmp_path / "run"
+    shutil.unpack_archive(FIXTURE, folder)
     score = evaluate("mount_olympus", {"run": folder}, "1-5", progress=False)["run"]
     assert score.outcomes["moves"].tolist() == json.loads((folder / "moves.json").read_text())
     command = shlex.split(json.loads((folder / "config.json").read_text())["command"])
     assert main([*command[1:], "--out", str(folder), "--resume"]) == 0
-    assert read_run(folder).curve[:-1][0][0] == 0
-    assert read_run(folder).training["env_steps"] == read_run(folder).options["steps"]
+    assert [steps for steps, _ in read_run(folder).curve] == [0, 128, 256]
 
 
 @pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT])

@@ -10,8 +10,10 @@ from solitaire_envs import Game
 from solitaire_envs.engine.compiling import allocating_kernel
 from solitaire_envs.engine.moves import list_moves, move_cards
 from solitaire_envs.engine.records import MOVE_LIST, POSITION, Records, rules_array
+from solitaire_envs.engine.safe_moves import is_idle_split
 from solitaire_envs.game.game import position_of
 
+_LAST_RESORT = 1000.0  # More than any one move can change the cost.
 _weights_for = functools.cache(weights_for)
 
 
@@ -37,6 +39,7 @@ def _cheapest_action(
         after[0] = positions[0]
         move_cards(after[0], move.source, move.target, move.count)
         cost = hand_made_cost(rules[0], after[0], weights[0], scratch[0])
+        cost += _LAST_RESORT * is_idle_split(rules[0], positions[0], move)
         if cost < least_cost:
             best_action, least_cost = move.action, cost
     return best_action
