@@ -30,7 +30,7 @@ TASKS = [
 
 def main(
     work: Path = Path("results/verdicts"),
-    positions: tuple[int, ...] = (1_300_000, 4_000_000),
+    positions: tuple[int, ...] = (1_300_000,),
     workers: int = 1,
 ) -> None:
     """Try each limit of `positions` in turn, on the deals that are still unknown."""

@@ -62,7 +62,7 @@ def test_shortening_drops_moves_and_still_wins():
     game = Game(CASTLE_MOUNT, 1)
     search = Search(game, 1_000_000, weights_for(CASTLE_MOUNT))
     search.run()
-    line = next(search.best_lines())
+    line = search.best_line()
     shorter = shorten(game, line)
     assert len(shorter) < len(line)
     assert end_in_env(game, shorter) == "won"
@@ -99,13 +99,11 @@ def test_a_bad_limit_is_named(limit, cause):
         solve(Game(CASTLE_MOUNT, 1), **limit)
 
 
-@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("rules", [CASTLE_MOUNT, MOUNT_OLYMPUS])
 def test_the_shipped_verdicts_are_the_ones_that_the_solver_gives_now(rules):
     verdicts = known_verdicts(rules)
-    assert list(verdicts)[:1000] == list(NAMED_SETS["test"][:1000])
-    restarted = next(
-        (deal for deal, known in verdicts.items() if 110_000 < known.positions < 300_000), 100_000
-    )
+    assert list(verdicts) == list(NAMED_SETS["test"])
+    restarted = next(deal for deal in verdicts if 110_000 < verdicts[deal].positions < 200_000)
     easy = [deal for deal, known in verdicts.items() if known.positions < 20_000][:3]
     for deal in [restarted, *easy]:
         solution = solve(Game(rules, deal), seconds=None)

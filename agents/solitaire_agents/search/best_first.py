@@ -1,7 +1,7 @@
 """One best-first search from a position, on a hand-made cost or a learned one."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -76,15 +76,10 @@ class Search:
                 return False
         return True
 
-    def best_lines(self) -> Iterator[list[Move]]:
-        """The moves to a win or, failing that, to each position in order of cost."""
-        if self.has_won:
-            return iter([self._line_to(self._state["winner"])])
-        costs = self._tree.nodes["cost"][: self.positions]
-        return map(self._line_to, costs.argsort(kind="stable"))
-
-    def _line_to(self, node: int) -> list[Move]:
-        nodes = self._tree.nodes
+    def best_line(self) -> list[Move]:
+        """The moves to a win or, failing that, to the position of least cost."""
+        nodes = self._tree.nodes[: self.positions]
+        node = self._state["winner"] if self.has_won else nodes["cost"].argmin()
         chosen = []
         while nodes["parent"][node] != NO_NODE:
             _, source, target, count = nodes["move"][node].item()

@@ -4,7 +4,6 @@ import math
 
 from solitaire_agents.search.best_first import Guide, Search
 from solitaire_agents.search.costs import weights_for
-from solitaire_agents.search.guessing import safest_line
 from solitaire_agents.search.solver import search_for_win
 from solitaire_envs import Game, Move, Rules
 from solitaire_envs.game.game import position_of
@@ -15,7 +14,6 @@ _HAND_MADE = 3_000_000
 _LEARNED = 300_000
 # A game has dozens of reveals and one ending, so a plan to a reveal gets a part of the budget.
 _REVEALS_IN_A_BUDGET = 100
-_LAST_REFILLS = 3  # Guessing starts when the stock is down to one deal and these.
 
 
 def default_budget(rules: Rules, is_learned: bool) -> int:
@@ -33,10 +31,7 @@ def plan(game: Game, budget: int, guide: Guide | None) -> list[Move]:
     weights["crowding"] = 0  # Every position has the same stock, so all are one crowd.
     search = Search(game, share, weights, guide, stops_at_reveals=True)
     search.run()
-    lines = (_up_to_a_reveal(game, line) for line in search.best_lines())
-    if _stock_size(game) > game.rules.piles + _LAST_REFILLS:
-        return next(lines)
-    return safest_line(game, lines, budget)
+    return _up_to_a_reveal(game, search.best_line())
 
 
 def _up_to_a_reveal(game: Game, line: list[Move]) -> list[Move]:
