@@ -34,7 +34,7 @@ def run(tmp_path, monkeypatch):
 
 def test_it_installs_once_and_passes_the_arguments_on(run):
     assert run.main(["train", "--seed", "1"]) == ["solitaire_agents.cli", "train", "--seed", "1"]
-    assert run.main(["test", "-x"]) == ["pytest", "-x"]
+    assert run.main(["test", "-x"]) == ["pytest", *run.TEST_PROCESSES, "-x"]
     run.main(["solve"])
     run.main(["test"])
     assert run.installs == [".[train,cluster]", ".[train,cluster,dev]"]

@@ -13,13 +13,20 @@ from solitaire_agents.search.costs import weights_for
 from solitaire_envs import Game
 
 DEALS = range(1, 301)
+LARGEST = ("castle, a stock", "castle, closed spaces")
 
 
 def disagreements(rules, is_winnable):
     return (deal for deal in DEALS if is_winnable(deal) != can_be_won(rules, deal))
 
 
-@pytest.mark.parametrize("rules", SMALL_GAMES.values(), ids=SMALL_GAMES)
+@pytest.mark.parametrize(
+    "rules",
+    [
+        pytest.param(rules, id=name, marks=[pytest.mark.slow] if name in LARGEST else [])
+        for name, rules in SMALL_GAMES.items()
+    ],
+)
 def test_every_verdict_is_true_and_every_win_replays(rules):
     verdicts = set()
 
