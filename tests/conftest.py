@@ -1,9 +1,13 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
 # The tests' networks are tiny, and torch's threads crawl when they share cores with workers.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A background job ignores Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The first example may wait for the compiler, so there is no deadline.
 settings.register_profile(

@@ -1,4 +1,3 @@
-import functools
 import json
 import shlex
 import shutil
@@ -210,9 +209,7 @@ def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
     folder = tmp_path / "run"
     arguments = ["train", *flags(tiny | {"steps": 16384}), "--out", str(folder), "--resume"]
     command = [sys.executable, "-m", "solitaire_agents.cli", *arguments]
-    # A background job inherits a deaf ear for Ctrl-C.
-    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not (folder / "config.json").exists() or len(read_run(folder).curve) < 3:
             assert process.poll() is None
             time.sleep(0.05)
