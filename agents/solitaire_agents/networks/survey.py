@@ -85,7 +85,7 @@ def _wanted(rules: RulesRecord, card: int) -> np.uint8:
 
 @kernel
 def _count_due(rules: RulesRecord, position: Position, survey: Survey) -> None:
-    """The engine's `cards_due_before` for all cards at once: each builds on its predecessor's."""
+    """For each card, how many others must go up before a copy of it can."""
     for card in range(rules.first_rank * SUITS, CODES):
         earlier = predecessor(rules, card)
         waits = position.up[earlier] == position.up[card] and rank_of(earlier) >= rules.first_rank

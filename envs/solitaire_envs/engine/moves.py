@@ -36,17 +36,6 @@ def can_go_up(rules: RulesRecord, position: Position, card: int) -> bool:
 
 
 @kernel
-def cards_due_before(rules: RulesRecord, position: Position, card: int) -> int:
-    """How many other cards must go up before a copy of this one can."""
-    due = 0
-    earlier = predecessor(rules, card)
-    while position.up[earlier] <= position.up[card]:
-        due += 1
-        earlier = predecessor(rules, earlier)
-    return due
-
-
-@kernel
 def run_length(rules: RulesRecord, position: Position, pile: int) -> int:
     """The length of the run on top of a pile that has cards."""
     count = 1
