@@ -3,11 +3,14 @@ import pytest
 
 from solitaire_agents import Turn, evaluate
 from solitaire_agents.players.baselines import heuristic_agent
-from solitaire_agents.players.searcher import SearchAgent
-from solitaire_agents.runs import pretrained_run
+from solitaire_agents.players.lookup import find_agent
 from solitaire_envs import Game
 from solitaire_envs.adapters.env import SolitaireEnv
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+
+
+def built_in(name, rules):
+    return find_agent(name, rules).build().agent
 
 
 def play_to_a_reveal(agent, game):
@@ -25,8 +28,7 @@ def play_to_a_reveal(agent, game):
 @pytest.mark.parametrize("is_guided", [False, True])
 @pytest.mark.parametrize("deal", [1, 2])
 def test_search_plays_the_same_up_to_each_reveal_whatever_the_stock_order(deal, is_guided):
-    network = pretrained_run(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS) if is_guided else None
-    agent = SearchAgent(MOUNT_OLYMPUS, 4000, network)
+    agent = built_in("pretrained-search:12000" if is_guided else "search:4000", MOUNT_OLYMPUS)
     game, rng = Game(MOUNT_OLYMPUS, deal), np.random.default_rng(0)
     longest = 0
     while game.stock:
@@ -42,8 +44,8 @@ def test_search_obeys_a_mask_that_forbids_its_plan():
     env = SolitaireEnv(CASTLE_MOUNT)
     observation, _ = env.reset(options={"game": game})
     mask = env.action_masks()
-    mask[SearchAgent(CASTLE_MOUNT).act(Turn(observation, mask, game, None))] = False
-    assert mask[SearchAgent(CASTLE_MOUNT).act(Turn(observation, mask, game, None))]
+    mask[built_in("search", CASTLE_MOUNT).act(Turn(observation, mask, game, None))] = False
+    assert mask[built_in("search", CASTLE_MOUNT).act(Turn(observation, mask, game, None))]
 
 
 def test_the_budget_bounds_what_search_can_find():

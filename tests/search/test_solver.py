@@ -62,7 +62,7 @@ def test_shortening_drops_moves_and_still_wins():
     game = Game(CASTLE_MOUNT, 1)
     search = Search(game, 1_000_000, weights_for(CASTLE_MOUNT))
     search.run()
-    line = search.best_line()
+    line = search.winning_line()
     shorter = shorten(game, line)
     assert len(shorter) < len(line)
     assert end_in_env(game, shorter) == "won"

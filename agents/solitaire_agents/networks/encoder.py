@@ -27,6 +27,7 @@ class Encoder:
 
     def __init__(self, rules: Rules, reward: str) -> None:
         self._rules = rules_array(rules)
+        self._piles = rules.piles
         self._reward = REWARDS.index(reward)
         self._workspaces = np.zeros(1, WORKSPACE)
         self._surveys = np.zeros(1, SURVEY)
@@ -51,6 +52,11 @@ class Encoder:
             scores,
         )
         return Afterstates(candidates[:count], self._positions[:count], scores)
+
+    def deals_next(self, positions: Records) -> NDArray[np.bool_]:
+        """For each position, whether the stock would deal if it acted now, and not fill a space."""
+        has_no_space = positions["height"][:, : self._piles].all(axis=1)
+        return np.logical_and(has_no_space, positions["stock_size"] > 0)
 
     def scores(self, positions: Records) -> Floats:
         scores = np.empty(len(positions), np.float32)

@@ -48,7 +48,6 @@ class MoveNetwork:
         self._encoder = Encoder(rules, reward)
         self._table = aligned_rows(ROWS)
         self._table[:] = weights["table"]
-        self._piles = rules.piles
         self._kinds = weights["kinds"]
         self._hidden = layer(weights, "hidden")
         self._heads = layer(weights, "heads")
@@ -77,8 +76,7 @@ class MoveNetwork:
         return logits, np.bincount(rows, gains, len(masks)).astype(np.float32)
 
     def worth(self, positions: Records) -> Floats:
-        has_no_space = positions["height"][:, : self._piles].all(axis=1)
-        return self._read(positions, has_no_space & (positions["stock_size"] > 0))[1]
+        return self._read(positions, self._encoder.deals_next(positions))[1]
 
     def _read(self, positions: Records, will_deal: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         pooled = POOL_GAIN * self._encoder.embed(positions, will_deal, self._table)

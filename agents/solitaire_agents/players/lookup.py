@@ -13,9 +13,12 @@ from solitaire_agents.players.network import NetworkAgent
 from solitaire_agents.players.own import IMPORT_NAME, imported_entrant, own_entrant
 from solitaire_agents.players.player import Entrant, Player, Profile, check_name
 from solitaire_agents.players.searcher import SearchAgent
-from solitaire_agents.runs import Run, pretrained_run, read_run
+from solitaire_agents.runs import Run, find_run, read_run
+from solitaire_agents.search.planning import Planner, default_budget
+from solitaire_agents.search.solver import MAX_POSITIONS
+from solitaire_agents.search.worth import minding_deadlocks
 from solitaire_envs import Rules
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, check_whole
 
 BUILT_IN = ("random", "heuristic", "search", "pretrained", "pretrained-search")
 
@@ -43,11 +46,11 @@ def _named(name: str, rules: Rules) -> Entrant:
         build = functools.partial(Player, _BASELINES[name], _CHEAPEST_OBSERVATION)
         return Entrant(Profile(name, identity=name), build)
     if name == "pretrained":
-        return _network(name, _read_run(name, rules), rules)
+        return _network(name, find_run(name, rules), rules)
     if search := _SEARCH.fullmatch(name):
         pretrained, folder, budget = search.groups()
-        guide = _read_run(pretrained or folder, rules) if pretrained or folder else None
-        return _search(name, guide, None if budget is None else int(budget), rules)
+        run = find_run(pretrained or folder, rules) if pretrained or folder else None
+        return _search(name, run, None if budget is None else int(budget), rules)
     if IMPORT_NAME.fullmatch(name) and not os.path.exists(name):  # noqa: PTH110
         return imported_entrant(name)
     return _saved(name, rules)
@@ -56,7 +59,7 @@ def _named(name: str, rules: Rules) -> Entrant:
 def _saved(name: str, rules: Rules) -> Entrant:
     # Unlike Path's methods, these take any text without raising.
     if os.path.isdir(name):  # noqa: PTH112
-        return _network(name, _read_run(Path(name), rules), rules)
+        return _network(name, read_run(Path(name)), rules)
     if os.path.isfile(name) and name.lower().endswith(".zip"):  # noqa: PTH113
         from solitaire_agents.players.sb3 import sb3_entrant
 
@@ -65,10 +68,6 @@ def _saved(name: str, rules: Rules) -> Entrant:
         f"unknown agent {name!r}: give {', '.join(BUILT_IN)}, "
         "a run folder, RUN+search, an SB3 .zip or module:name"
     )
-
-
-def _read_run(source: str | Path, rules: Rules) -> Run:
-    return pretrained_run(rules) if source == "pretrained" else read_run(Path(source))
 
 
 def _network(name: str, run: Run, rules: Rules) -> Entrant:
@@ -80,17 +79,20 @@ def _network_player(run: Run, rules: Rules) -> Player:
     return Player(NetworkAgent(run.network(rules)))
 
 
-def _search(name: str, guide: Run | None, positions: int | None, rules: Rules) -> Entrant:
-    build = functools.partial(_search_player, guide, positions, rules)
-    budget = build().agent.positions
-    if guide is None:
-        return Entrant(Profile(name, identity="search", budget=budget), build)
-    return Entrant(_run_profile(name, guide, budget), build)
+def _search(name: str, run: Run | None, positions: int | None, rules: Rules) -> Entrant:
+    budget = default_budget(rules, run is not None) if positions is None else positions
+    check_whole("a search's budget", budget, 1, MAX_POSITIONS)
+    if run is None:
+        profile = Profile(name, identity="search", budget=budget)
+    else:
+        run = run.as_guide(rules)
+        profile = _run_profile(name, run, budget)
+    return Entrant(profile, functools.partial(_search_player, run, budget, rules))
 
 
-def _search_player(guide: Run | None, positions: int | None, rules: Rules) -> Player:
-    network = None if guide is None else guide.network(rules)
-    return Player(SearchAgent(rules, positions, network), _CHEAPEST_OBSERVATION)
+def _search_player(run: Run | None, budget: int, rules: Rules) -> Player:
+    worth = None if run is None else minding_deadlocks(rules, run.network(rules).worth)
+    return Player(SearchAgent(Planner(rules, budget, worth)), _CHEAPEST_OBSERVATION)
 
 
 def _run_profile(name: str, run: Run, budget: int | None = None) -> Profile:

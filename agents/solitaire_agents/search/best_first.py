@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from solitaire_agents.search.growth import advance, grow_unguided
 from solitaire_agents.search.proof import is_closed
-from solitaire_agents.search.tree import NO_NODE, new_tree
+from solitaire_agents.search.tree import NO_NODE, load_positions, new_tree
 from solitaire_envs import Game, Move
 from solitaire_envs.engine.moves import play
-from solitaire_envs.engine.records import Records, rules_record
+from solitaire_envs.engine.records import POSITION, Records, rules_record
 from solitaire_envs.engine.safe_moves import NO_PILE, safe_pile
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import FOUNDATION
@@ -53,6 +53,11 @@ class Search:
         return int(self._state["nodes"])
 
     @property
+    def costs(self) -> NDArray[np.float32]:
+        """The cost of each node."""
+        return self._tree.nodes["cost"][: self.positions]
+
+    @property
     def has_won(self) -> bool:
         return bool(self._state["winner"] != NO_NODE)
 
@@ -76,10 +81,16 @@ class Search:
                 return False
         return True
 
-    def best_line(self) -> list[Move]:
-        """The moves to a win or, failing that, to the position of least cost."""
-        nodes = self._tree.nodes[: self.positions]
-        node = self._state["winner"] if self.has_won else nodes["cost"].argmin()
+    def positions_at(self, nodes: NDArray[np.intp]) -> Records:
+        positions = np.zeros(len(nodes), POSITION)
+        load_positions(self._tree, nodes, positions)
+        return positions
+
+    def winning_line(self) -> list[Move]:
+        return self.line_to(self._state["winner"])
+
+    def line_to(self, node: int) -> list[Move]:
+        nodes = self._tree.nodes
         chosen = []
         while nodes["parent"][node] != NO_NODE:
             _, source, target, count = nodes["move"][node].item()

@@ -32,7 +32,7 @@ def grow_unguided(tree: Tree, weights: Records, node_limit: int) -> None:
 def advance(tree: Tree, weights: Records, node_limit: int) -> int:
     """Queue the fresh nodes at their costs, and expand until there are more. Return how many."""
     state = tree.states[0]
-    _queue_fresh(tree, weights[0])
+    queue_fresh(tree, weights[0])
     if state.nodes == 0:
         tree.fresh[0] = state.root
         _add_node(tree, NO_NODE, state.legal.moves[0])
@@ -44,7 +44,7 @@ def advance(tree: Tree, weights: Records, node_limit: int) -> int:
 
 
 @kernel
-def _queue_fresh(tree: Tree, weights: Weights) -> None:
+def queue_fresh(tree: Tree, weights: Weights) -> None:
     state = tree.states[0]
     for index in range(state.fresh):
         node = state.nodes - state.fresh + index

@@ -2,36 +2,69 @@
 
 import math
 
-from solitaire_agents.search.best_first import Guide, Search
+import numpy as np
+
+from solitaire_agents.networks.layers import Floats
+from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.costs import weights_for
+from solitaire_agents.search.lookahead import Lookahead
 from solitaire_agents.search.solver import search_for_win
+from solitaire_agents.search.worth import Worth
 from solitaire_envs import Game, Move, Rules
+from solitaire_envs.engine.records import Records
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import DEAL
 
-_WITH_STOCK = 30_000
-_HAND_MADE = 3_000_000
-_LEARNED = 300_000
+_HAND_MADE_WITH_STOCK, _LEARNED_WITH_STOCK = 30_000, 50_000
+_HAND_MADE, _LEARNED = 3_000_000, 300_000
 # A game has dozens of reveals and one ending, so a plan to a reveal gets a part of the budget.
 _REVEALS_IN_A_BUDGET = 100
+_BUDGET_FOR_A_RIVAL = 3_000
+_MOST_RIVALS = 64
+_COST_OF_WORTH = -5000.0  # Puts a worth on the scale of the hand-made costs.
 
 
 def default_budget(rules: Rules, is_learned: bool) -> int:
     if rules.stock > 0:
-        return _WITH_STOCK
+        return _LEARNED_WITH_STOCK if is_learned else _HAND_MADE_WITH_STOCK
     return _LEARNED if is_learned else _HAND_MADE
 
 
-def plan(game: Game, budget: int, guide: Guide | None) -> list[Move]:
-    """The moves up to the best reveal or, with no stock, to a win. Empty if no win is found."""
-    if _stock_size(game) == 0:
-        return search_for_win(game, math.inf, budget, guide=guide).moves
-    share = math.ceil(budget / _REVEALS_IN_A_BUDGET)
-    weights = weights_for(game.rules)
-    weights["crowding"] = 0  # Every position has the same stock, so all are one crowd.
-    search = Search(game, share, weights, guide, stops_at_reveals=True)
-    search.run()
-    return _up_to_a_reveal(game, search.best_line())
+class Planner:
+    """Plans on the hand-made costs, or on a learned `worth`, with which it also looks ahead."""
+
+    def __init__(
+        self, rules: Rules, budget: int, worth: Worth | None = None, looks_ahead: bool = True
+    ) -> None:
+        self._budget = budget
+        self._worth = worth
+        self._guide = None if worth is None else self._cost
+        rivals = min(budget // _BUDGET_FOR_A_RIVAL, _MOST_RIVALS)
+        self._lookahead = None
+        if worth is not None and looks_ahead and rules.stock > 0 and rivals > 1:
+            self._lookahead = Lookahead(rules, worth, rivals)
+
+    def plan(self, game: Game) -> list[Move]:
+        """The moves up to the best reveal or, with no stock, to a win. Empty if none is found."""
+        if _stock_size(game) == 0:
+            return search_for_win(game, math.inf, self._budget, guide=self._guide).moves
+        share = math.ceil(self._budget / _REVEALS_IN_A_BUDGET)
+        weights = weights_for(game.rules)
+        weights["crowding"] = 0  # Every position has the same stock, so all are one crowd.
+        search = Search(game, share, weights, self._guide, stops_at_reveals=True)
+        search.run()
+        return _up_to_a_reveal(game, search.line_to(self._choose_node(search)))
+
+    def _choose_node(self, search: Search) -> int:
+        nodes = np.argsort(search.costs, kind="stable")[:_MOST_RIVALS]
+        if self._lookahead is None:
+            return int(nodes[0])
+        worths = search.costs[nodes] / _COST_OF_WORTH
+        return int(nodes[self._lookahead.choose(search.positions_at(nodes), worths)])
+
+    def _cost(self, positions: Records) -> Floats:
+        assert self._worth is not None
+        return _COST_OF_WORTH * self._worth(positions)
 
 
 def _up_to_a_reveal(game: Game, line: list[Move]) -> list[Move]:

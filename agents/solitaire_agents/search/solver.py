@@ -83,7 +83,7 @@ def search_for_win(
         search.run(deadline)
         used += search.positions
         if search.has_won:
-            verdict, moves = "won", shorten(game, search.best_line())
+            verdict, moves = "won", shorten(game, search.winning_line())
         elif search.proves_loss(deadline):
             verdict = "lost"
         is_narrow &= not search.is_exhausted

@@ -75,22 +75,42 @@ def bytes_per_node(rules: Rules) -> int:
     return fixed + np.int32().itemsize + rules.cards + rules.piles
 
 
-def new_tree(rules: Rules, root: Records, budget: int) -> Tree:
-    """An empty tree, with room to finish the expansion that takes it past `budget` nodes."""
+def new_trees(rules: Rules, budget: int, count: int) -> Tree:
+    """Empty trees, stacked, each with room to finish the expansion that takes it past `budget`."""
     capacity = budget + MAX_ACTIONS
-    states = np.zeros(1, STATE)
+    states = np.zeros(count, STATE)
     states["rules"] = rules_record(rules)
     states["winner"] = NO_NODE
-    states["root"] = root
     return Tree(
         states,
-        np.empty(capacity, NODE),
-        np.empty((capacity, rules.cards + rules.piles), np.int8),
-        np.zeros(capacity * _SLOTS_PER_NODE, SLOT),
-        np.empty(capacity, ENTRY),
-        np.zeros(capacity, np.int32),
-        np.empty(MAX_ACTIONS, POSITION),
-        np.zeros(MAX_ACTIONS, np.float32),
+        np.empty((count, capacity), NODE),
+        np.empty((count, capacity, rules.cards + rules.piles), np.int8),
+        np.zeros((count, capacity * _SLOTS_PER_NODE), SLOT),
+        np.empty((count, capacity), ENTRY),
+        np.zeros((count, capacity), np.int32),
+        np.empty(count * MAX_ACTIONS, POSITION),
+        np.zeros(count * MAX_ACTIONS, np.float32),
+    )
+
+
+def new_tree(rules: Rules, root: Records, budget: int) -> Tree:
+    states, *by_tree, fresh, guide_costs = new_trees(rules, budget, 1)
+    states["root"] = root
+    return Tree._make([states, *(array[0] for array in by_tree), fresh, guide_costs])
+
+
+@kernel
+def tree_at(trees: Tree, index: int, first_fresh: int) -> Tree:
+    """One of the trees. All their fresh positions lie end to end, in one array."""
+    return Tree(
+        trees.states[index : index + 1],
+        trees.nodes[index],
+        trees.piles[index],
+        trees.slots[index],
+        trees.queue[index],
+        trees.attention[index],
+        trees.fresh[first_fresh:],
+        trees.guide_costs[first_fresh:],
     )
 
 
@@ -130,3 +150,9 @@ def load_position(tree: Tree, node: int, position: Position) -> None:
         if pile == rules.piles:
             break
     count_foundations(rules, position)
+
+
+@kernel
+def load_positions(tree: Tree, nodes: NDArray[np.intp], positions: Records) -> None:
+    for index in range(len(nodes)):
+        load_position(tree, nodes[index], positions[index])

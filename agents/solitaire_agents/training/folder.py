@@ -7,8 +7,9 @@ import json
 import platform
 import shlex
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
@@ -16,13 +17,25 @@ from safetensors import SafetensorError, safe_open
 from solitaire_agents.evaluation.charts import save_chart
 from solitaire_agents.files import write_atomically
 from solitaire_agents.networks.layers import Floats
-from solitaire_agents.runs import CONFIG_FILE, METRICS_FILE, RUN_VERSION, WEIGHTS_FILE, read_run
-from solitaire_agents.training.history import Check, History
+from solitaire_agents.runs import (
+    CONFIG_FILE,
+    GUIDE_FILE,
+    GUIDE_METRICS_FILE,
+    METRICS_FILE,
+    RUN_VERSION,
+    WEIGHTS_FILE,
+    read_run,
+)
+from solitaire_agents.training.history import Check, GuideCheck, GuideHistory, History
 from solitaire_agents.training.options import TrainOptions
 from solitaire_envs.errors import InputError
 
+_History = TypeVar("_History", History, GuideHistory)
+
 CHECKPOINT_FILE = "checkpoint.safetensors"
+GUIDE_CHECKPOINT_FILE = "guide-checkpoint.safetensors"
 CURVE_FILE = "curve.png"
+CHECKPOINT_SECONDS = 20
 _PACKAGES = (
     "solitaire-rl",
     "gymnasium",
@@ -83,9 +96,23 @@ def save_weights(folder: Path, weights: dict[str, Floats]) -> None:
 
 
 def save_checkpoint(folder: Path, state: dict[str, Floats], history: History) -> None:
-    metadata = {"history": json.dumps(dataclasses.asdict(history))}
-    write_atomically(folder / CHECKPOINT_FILE, safetensors.numpy.save(state, metadata))
+    _write_checkpoint(folder / CHECKPOINT_FILE, state, history)
     write_atomically(folder / METRICS_FILE, history.as_csv())
+
+
+def save_guide(
+    folder: Path, weights: dict[str, Floats], state: dict[str, Floats], history: GuideHistory
+) -> None:
+    _write_checkpoint(folder / GUIDE_CHECKPOINT_FILE, state, history)
+    write_atomically(folder / GUIDE_METRICS_FILE, history.as_csv())
+    write_atomically(folder / GUIDE_FILE, safetensors.numpy.save(weights))
+
+
+def _write_checkpoint(
+    path: Path, state: dict[str, Floats], history: History | GuideHistory
+) -> None:
+    metadata = {"history": json.dumps(dataclasses.asdict(history))}
+    write_atomically(path, safetensors.numpy.save(state, metadata))
 
 
 def save_curve(folder: Path, options: TrainOptions, history: History) -> None:
@@ -100,14 +127,28 @@ def load_checkpoint(folder: Path, options: TrainOptions) -> tuple[dict[str, Floa
                 f"{folder} was begun with {name} {before.get(name)}, not {value}: "
                 "resume it with the command in its config.json"
             )
+    return _read_checkpoint(folder / CHECKPOINT_FILE, History, Check)
+
+
+def has_guide_checkpoint(folder: Path) -> bool:
+    return (folder / GUIDE_CHECKPOINT_FILE).exists()
+
+
+def load_guide_checkpoint(folder: Path) -> tuple[dict[str, Floats], GuideHistory]:
+    return _read_checkpoint(folder / GUIDE_CHECKPOINT_FILE, GuideHistory, GuideCheck)
+
+
+def _read_checkpoint(
+    path: Path, history_type: Callable[..., _History], check_type: type
+) -> tuple[dict[str, Floats], _History]:
     try:
-        with safe_open(folder / CHECKPOINT_FILE, "numpy") as file:
+        with safe_open(path, "numpy") as file:
             stored = json.loads(file.metadata()["history"])
             state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        checks = [Check(**check) for check in stored.pop("checks")]
-        return state, History(**stored, checks=checks)
+        checks = [check_type(**check) for check in stored.pop("checks")]
+        return state, history_type(**stored, checks=checks)
     except (OSError, ValueError, TypeError, KeyError, SafetensorError) as error:
-        raise InputError(f"cannot read {CHECKPOINT_FILE} in {folder}: {error}") from None
+        raise InputError(f"cannot read {path.name} in {path.parent}: {error}") from None
 
 
 def _stored_options(options: TrainOptions) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.runs import NETWORKS
+from solitaire_agents.search.deadlock import can_deadlock
 from solitaire_envs import Rules
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice, check_whole
@@ -53,6 +54,8 @@ class TrainOptions:
     """How long to train. 3 unless --steps is given."""
     steps: int | None = None
     """How many env steps to train for. Unlike minutes, it gives the same weights every time."""
+    guide_games: int | None = None
+    """Mount Olympus: after PPO, fit a guide for RUN+search to this many games of that search."""
     seed: int = 0
     out: Path | None = None
     """The run folder. Without it, a fresh one under runs/."""
@@ -115,6 +118,13 @@ class TrainOptions:
         if self.resume and self.out is None:
             raise InputError("--resume needs the --out of the run to go on with")
         check_choice("policy", self.policy, NETWORKS)
+        if self.guide_games is not None:
+            check_whole("guide_games", self.guide_games, 1, _MOST_STEPS)
+            if self.policy != "moves" or not can_deadlock(rules):
+                raise InputError(
+                    "guide_games needs the moves policy, and a game like Mount Olympus: "
+                    "one that has a stock, builds in suit and has no open spaces"
+                )
         check_choice("reward", self.reward, REWARDS)
         check_whole("seed", self.seed, 0, _LAST_SEED)
         check_whole("validation_deals", self.validation_deals, 1, len(NAMED_SETS["validation"]))

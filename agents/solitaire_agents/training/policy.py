@@ -22,6 +22,7 @@ from solitaire_envs import Rules
 from solitaire_envs.engine.records import Records
 
 _FORBIDDEN = -1e8
+_WIN_HEAD = 1
 _TABLE_SPREAD = 0.02
 _FIRST_WIN_LOGIT = -2.0
 _ADAM_EPSILON = 1e-6
@@ -69,6 +70,21 @@ class MovePolicy(MaskableActorCriticPolicy):
             self.parameters(), lr_schedule(1), eps=_ADAM_EPSILON, fused=True
         )
 
+    def _read(self, positions: Records, will_deal: Any) -> tuple[Tensor, ...]:
+        """Each position's preference, win logit and rest."""
+        pooled = _Embed.apply(self.table, self._encoder, positions, will_deal)  # type: ignore[no-untyped-call]
+        hidden = nn.functional.linear(pooled, POOL_GAIN * self.hidden.weight, self.hidden.bias)
+        return tuple(self.heads(hidden.relu()).unbind(1))
+
+    def win_logits(self, positions: Records) -> Tensor:
+        return self._read(positions, self._encoder.deals_next(positions))[_WIN_HEAD]
+
+    def keep_only_the_win_head(self) -> None:
+        """Make the worth of a position, under the "win" reward, its chance to win."""
+        is_kept = torch.arange(HEADS, device=self.device) == _WIN_HEAD
+        self.heads.weight.data *= is_kept[:, None]
+        self.heads.bias.data *= is_kept
+
     def judge(self, observations: PyTorchObs, masks: Any) -> Judgement:
         assert isinstance(observations, Tensor)
         shape = (len(observations), self._actions)
@@ -80,10 +96,7 @@ class MovePolicy(MaskableActorCriticPolicy):
             torch.from_numpy(candidates[field].copy()).to(self.device)
             for field in ("row", "action", "kind", "idle")
         )
-        will_deal = candidates["kind"] == DEALS
-        pooled = _Embed.apply(self.table, self._encoder, positions, will_deal)  # type: ignore[no-untyped-call]
-        hidden = nn.functional.linear(pooled, POOL_GAIN * self.hidden.weight, self.hidden.bias)
-        preference, win_logit, rest = self.heads(hidden.relu()).unbind(1)
+        preference, win_logit, rest = self._read(positions, candidates["kind"] == DEALS)
         scores_after = torch.from_numpy(self._encoder.scores(positions)).to(self.device)
         worth = worth_from(win_logit.sigmoid(), rest, scores_after)
         logits = logit_from(preference, worth.detach(), self.kinds.index_select(0, kinds), idle)

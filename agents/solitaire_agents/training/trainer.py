@@ -16,8 +16,9 @@ from tqdm import tqdm
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.layers import Floats
 from solitaire_agents.players.network import NetworkAgent
-from solitaire_agents.runs import NETWORKS, pretrained_run, read_run
+from solitaire_agents.runs import NETWORKS, find_run
 from solitaire_agents.training import folder as run_folder
+from solitaire_agents.training.guide import GuideTrainer
 from solitaire_agents.training.history import Check, History
 from solitaire_agents.training.model import (
     build_model,
@@ -30,7 +31,6 @@ from solitaire_agents.training.options import TrainOptions
 from solitaire_envs.errors import InputError
 
 CHECKS = 8  # Validations in a run, evenly spaced.
-_CHECKPOINT_SECONDS = 20
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
@@ -48,7 +48,13 @@ def run_training(options: TrainOptions, progress: bool) -> Path:
             if options.init is not None:
                 set_weights(model, _initial_weights(options.init, options))
             run_folder.create_folder(folder, options, weights_of(model), state_of(model))
-        _Trainer(options, folder, model, history).run(progress)
+        try:
+            _Trainer(options, folder, model, history).run(progress)
+            if options.guide_games is not None:
+                GuideTrainer(options, folder).run(progress)
+        except KeyboardInterrupt:
+            again = f"--out {folder} --resume"
+            raise KeyboardInterrupt(f"To go on, run the same command with {again}") from None
     return folder
 
 
@@ -91,8 +97,7 @@ class _Trainer:
                     self._check()  # An interrupt came between the last update and its check.
             except KeyboardInterrupt:
                 self._save()
-                again = f"--out {self._folder} --resume"
-                raise KeyboardInterrupt(f"To go on, run the same command with {again}") from None
+                raise
         self._save()
         run_folder.save_curve(self._folder, options, history)
 
@@ -102,13 +107,13 @@ class _Trainer:
         assert options.learning_rate is not None
         share_left = 1 - history.share_done(options)
         model.lr_schedule = ConstantSchedule(options.learning_rate * share_left)
-        with self._on_the_clock():
+        with history.on_the_clock():
             model.learn(options.envs * options.rollout_steps, reset_num_timesteps=False)
             history.env_steps = model.num_timesteps
         if math.floor(history.share_done(options) * CHECKS) >= len(history.checks):
-            with self._on_the_clock():
+            with history.on_the_clock():
                 self._check()
-        if time.monotonic() - self._last_saved > _CHECKPOINT_SECONDS:
+        if time.monotonic() - self._last_saved > run_folder.CHECKPOINT_SECONDS:
             self._save()
 
     def _check(self) -> None:
@@ -122,8 +127,7 @@ class _Trainer:
         if win_rate >= history.best_win_rate():
             run_folder.save_weights(self._folder, weights)
         recent_win_rate = statistics.fmean(self._model.ep_success_buffer or [math.nan])
-        times = round(history.seconds, 1), round(history.cpu_seconds, 1)
-        history.checks.append(Check(history.env_steps, *times, recent_win_rate, win_rate))
+        history.checks.append(Check(history.env_steps, *history.times(), recent_win_rate, win_rate))
         self._model.logger.record("validation/win_rate", win_rate)
         self._model.logger.dump(history.env_steps)
         self._save()
@@ -133,17 +137,10 @@ class _Trainer:
         run_folder.save_checkpoint(self._folder, state_of(self._model), self._history)
         self._last_saved = time.monotonic()
 
-    @contextlib.contextmanager
-    def _on_the_clock(self) -> Iterator[None]:
-        started, cpu_started = time.monotonic(), time.process_time()
-        yield
-        self._history.seconds += time.monotonic() - started
-        self._history.cpu_seconds += time.process_time() - cpu_started
-
 
 def _initial_weights(source: str, options: TrainOptions) -> dict[str, Floats]:
     rules = options.rules()
-    run = pretrained_run(rules) if source == "pretrained" else read_run(Path(source))
+    run = find_run(source, rules)
     run.check_game(rules)
     if run.options["policy"] != options.policy:
         raise InputError(f"{source} holds a {run.options['policy']} policy, not {options.policy}")

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from solitaire_agents.runs import pretrained_run
+from solitaire_agents.search.best_first import Search
+from solitaire_agents.search.costs import WEIGHTS
+from solitaire_agents.search.forest import Forest, reveal
+from solitaire_agents.search.lookahead import Lookahead
+from solitaire_agents.search.worth import minding_deadlocks
+from solitaire_envs import Game
+from solitaire_envs.engine.records import rules_array
+from solitaire_envs.game.game import game_at, position_of
+from solitaire_envs.rules.games import MOUNT_OLYMPUS
+
+
+def positions_of(games):
+    return np.concatenate([position_of(game) for game in games])
+
+
+def test_a_forest_finds_what_each_search_would_find_alone():
+    worth = pretrained_run(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS).worth
+    forest = Forest(MOUNT_OLYMPUS, worth, size=8, budget=40)
+    roots = positions_of(Game(MOUNT_OLYMPUS, deal) for deal in range(1, 7))
+    for _ in range(12):
+        stops, worths = forest.best_stops(roots)
+        for index in range(len(roots)):
+            game = game_at(MOUNT_OLYMPUS, roots[index : index + 1])
+            weights = np.zeros(1, WEIGHTS)
+            alone = Search(game, 40, weights, lambda it: -worth(it), stops_at_reveals=True)
+            alone.run()
+            assert worths[index] == pytest.approx(-alone.costs.min())
+        assert worth(stops) == pytest.approx(worths)
+        reveal(rules_array(MOUNT_OLYMPUS), stops)
+        assert (stops["stock_size"] < roots["stock_size"]).all()
+        roots = stops
+
+
+def before_the_last_card(*first_piles):
+    piles = [*first_piles, "JH KS", "JH KS", "QC", "QD", "QD", "QH", "QH"]
+    lines = [f"{number}: {pile}" for number, pile in enumerate(piles, 1)]
+    return Game.from_text("\n".join(["game: mount_olympus", *lines, "stock: KH"]))
+
+
+@pytest.mark.parametrize("safe", [0, 1])
+def test_looking_ahead_sees_the_deal_that_would_deadlock(safe):
+    # The king of hearts lands on the first pile, and must not cover the jacks of spades.
+    rivals = [before_the_last_card("JS JS", "KH")]
+    rivals.insert(safe, before_the_last_card("KH", "JS JS"))
+    worth = minding_deadlocks(MOUNT_OLYMPUS, lambda it: np.full(len(it), 0.5, np.float32))
+    positions = positions_of(rivals)
+    assert worth(positions).tolist() == [0.5, 0.5]
+    assert Lookahead(MOUNT_OLYMPUS, worth, 2).choose(positions, worth(positions)) == safe

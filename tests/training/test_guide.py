@@ -1,0 +1,92 @@
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents.cli import main
+from solitaire_agents.runs import read_run
+from solitaire_agents.training import guide
+from solitaire_envs import Game
+from solitaire_envs.game.game import position_of
+from solitaire_envs.rules.games import MOUNT_OLYMPUS
+
+# A run that was interrupted in its guide's games. Its largest arrays are rounded, to pack small.
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-with-guide-v1.zip"
+
+
+@pytest.fixture(autouse=True)
+def few_games_at_once(monkeypatch):
+    monkeypatch.setattr(guide, "_GAMES_AT_ONCE", 16)
+    monkeypatch.setattr(guide, "_BATCH", 8)
+
+
+def games_played(folder):
+    return [int(row.split(",")[0]) for row in (folder / "guide.csv").read_text().split()[1:]]
+
+
+def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
+    run = read_run(train(TrainOptions(out=tmp_path, guide_games=150, **tiny), progress=False))
+    assert run.digest == read_run(tiny_run).digest
+    assert games_played(tmp_path)[-1] == 150
+    starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 21)])
+    chance = run.guide.network(MOUNT_OLYMPUS).worth(starts).mean()
+    win_rate = float((tmp_path / "guide.csv").read_text().split(",")[-1])
+    assert chance == pytest.approx(win_rate, abs=0.2)
+    assert not run.guide.weights["heads.weight"][[0, 2]].any()
+
+
+@pytest.mark.parametrize("open_spaces", [False, True])
+def test_a_search_uses_the_guide_only_where_it_can_test_for_deadlocks(open_spaces):
+    agents = ["pretrained", "pretrained-search:100"]
+    results = evaluate("mount_olympus", agents, 1, open_spaces=open_spaces, progress=False)
+    policy, search = (results[agent].profile for agent in agents)
+    assert (search.identity == policy.identity) == open_spaces
+    assert ("games of its own fair search" in search.trained_with["teacher"]) != open_spaces
+    assert policy.trained_with["teacher"] == ""
+
+
+def test_an_interrupted_guide_evaluates_and_then_goes_on(tiny, tmp_path, monkeypatch):
+    options = TrainOptions(out=tmp_path, resume=True, guide_games=32, **tiny)
+    advance, rounds = guide.GuideTrainer._advance, []
+
+    def interrupted_once(self):
+        if self._history.games >= 16 and None not in rounds:
+            rounds.append(None)
+            raise KeyboardInterrupt
+        advance(self)
+        rounds.append(self._history.games)
+
+    monkeypatch.setattr(guide.GuideTrainer, "_advance", interrupted_once)
+    with pytest.raises(KeyboardInterrupt, match="--resume"):
+        train(options, progress=False)
+    begun = games_played(tmp_path)
+    [score] = evaluate("mount_olympus", [f"{tmp_path}+search:100"], 1, progress=False).values()
+    assert score.ends["illegal"] == 0
+    train(options, progress=False)
+    assert games_played(tmp_path)[: len(begun)] == begun
+    assert games_played(tmp_path)[-1] == 32
+    updates = load_file(tmp_path / "guide-checkpoint.safetensors")["optimizer/0/step"]
+    assert updates == 2 * (len(rounds) - 1)
+
+
+@pytest.mark.parametrize("name", ["guide.safetensors", "guide.csv"])
+def test_a_damaged_guide_names_the_file(name, tmp_path):
+    shutil.unpack_archive(FIXTURE, tmp_path)
+    (tmp_path / name).write_bytes(b"[1]")
+    with pytest.raises(ValueError, match=name):
+        read_run(tmp_path)
+
+
+def test_a_version_1_guide_still_values_as_it_did_and_resumes(tmp_path):
+    shutil.unpack_archive(FIXTURE, tmp_path)
+    starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 6)])
+    worths = read_run(tmp_path).guide.network(MOUNT_OLYMPUS).worth(starts)
+    assert worths == pytest.approx(json.loads((tmp_path / "worths.json").read_text()), abs=1e-5)
+    command = shlex.split(json.loads((tmp_path / "config.json").read_text())["command"])
+    assert main([*command[1:], "--out", str(tmp_path), "--resume"]) == 0
+    assert games_played(tmp_path)[-1] == 32
