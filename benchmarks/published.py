@@ -12,15 +12,16 @@ from pathlib import Path
 
 import tyro
 
-from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents import TrainOptions, compare, evaluate, train
 from solitaire_agents.evaluation.results import Results
 
-# About five minutes of training on one core.
+# About five minutes of training on one core of a modest machine.
 STEPS = {"mount_olympus": 3_000_000, "castle_mount": 1_200_000}
 SEEDS = (0, 1, 2)
 RECIPES = {"ppo": {}, "ppo-win-reward": {"reward": "win"}, "ppo-mlp": {"policy": "mlp"}}
 QUICK_AGENTS = ("random", "heuristic", "pretrained")
 SEARCHES = ("search", "pretrained-search")
+SEARCH_DEALS = "test:2000"
 OTHER_OPTIONS = (
     {"open_spaces": False, "split_runs": False},
     {"open_spaces": True, "split_runs": True},
@@ -36,8 +37,8 @@ def main(work: Path = Path("results/published"), workers: int = 1) -> None:
         results = evaluate(game, agents, "test", groups=groups, out=work / game, **playing)
         show(results, work / f"{game}.png")
         out = work / f"{game}-search"
-        results = evaluate(game, [*SEARCHES, "pretrained"], "test:2000", out=out, **playing)
-        show(results, work / f"{game}-search.png")
+        evaluate(game, [*SEARCHES, "pretrained"], SEARCH_DEALS, out=out, **playing)
+        show(compare([work / game, out], SEARCH_DEALS), work / f"{game}-search.png")
     for number, options in enumerate(OTHER_OPTIONS):
         out = work / f"mount_olympus-options-{number}"
         baselines = ["random", "heuristic", "search"]

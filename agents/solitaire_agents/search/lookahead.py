@@ -32,7 +32,7 @@ class Lookahead:
 
     def choose(self, positions: Records, worths: Floats) -> int:
         """The index of the position to stop at. They come in order of worth, the best first."""
-        refills = ~positions["height"][:, : self._rules.piles].all(axis=1)
+        refills = positions["height"][:, : self._rules.piles].min(axis=1) == 0
         # Luck cancels only between positions that meet the same cards in the same way.
         is_rival = (refills == refills[0]) & (worths > worths[0] - _CLOSE)
         rivals = np.flatnonzero(is_rival)[: self._most_rivals]
