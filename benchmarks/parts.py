@@ -5,7 +5,6 @@
 It can be stopped and run again.
 """
 
-import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from solitaire_agents import Turn, evaluate
 from solitaire_agents.players.searcher import SearchAgent
 from solitaire_agents.runs import pretrained_run
 from solitaire_agents.search.planning import Planner, default_budget
-from solitaire_agents.search.worth import minding_deadlocks
 from solitaire_envs.rules.games import MOUNT_OLYMPUS
 
 OLYMPUS_BUDGET = default_budget(MOUNT_OLYMPUS, is_learned=True)
@@ -30,17 +28,12 @@ class PartlyBuilt:
     uses_guide: bool
     observation = "cards"
 
-    @functools.cached_property
-    def agent(self) -> SearchAgent:
+    def reset(self) -> None:
         rules = MOUNT_OLYMPUS
         run = pretrained_run(rules)
-        worth = (run.as_guide(rules) if self.uses_guide else run).network(rules).worth
-        if self.tests_deadlocks:
-            worth = minding_deadlocks(rules, worth)
-        return SearchAgent(Planner(rules, OLYMPUS_BUDGET, worth, looks_ahead=False))
-
-    def reset(self) -> None:
-        self.agent.reset()
+        run = run.for_search(rules) if self.uses_guide else run
+        worth = run.search_worth(rules) if self.tests_deadlocks else run.network(rules).worth
+        self.agent = SearchAgent(Planner(rules, OLYMPUS_BUDGET, worth, looks_ahead=False))
 
     def act(self, turn: Turn) -> int:
         return self.agent.act(turn)

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from solitaire_agents.networks.flat_network import FlatNetwork
 from solitaire_agents.networks.layers import Floats
 from solitaire_agents.networks.move_network import MoveNetwork
 from solitaire_agents.networks.network import Network
 from solitaire_agents.search.deadlock import can_deadlock
+from solitaire_agents.search.worth import Worth, minding_deadlocks
 from solitaire_envs import Rules
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice
@@ -29,13 +30,13 @@ CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "weights.safetensors"
 METRICS_FILE = "metrics.csv"
 GUIDE_FILE = "guide.safetensors"
-GUIDE_METRICS_FILE = "guide.csv"
 NETWORKS: dict[str, type[MoveNetwork] | type[FlatNetwork]] = {
     "moves": MoveNetwork,
     "mlp": FlatNetwork,
 }
 _PRETRAINED = Path(__file__).with_name("pretrained")
 _MAX_FILE_BYTES = 50_000_000
+_SHAPED_LOSS = -0.5  # A loss scores below 0 by its breaks, and this is about as low as one goes.
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,14 @@ class Run:
     folder: str
     rules: Rules
     options: dict[str, Any]
+    reward: str
+    """The reward whose sum the weights' value predicts."""
     training: dict[str, Any]
     """What a table of results says about how it was trained."""
     curve: list[tuple[int, float]]
     """The validation win rate against env steps."""
     digest: str
     weights: dict[str, Floats] = field(repr=False)
-    guide: "Run | None" = None
-    """The same run, with the weights that were fitted to the search's games."""
 
     def check_game(self, rules: Rules) -> None:
         """Refuse another game. The same game under other options is fine."""
@@ -62,12 +63,20 @@ class Run:
 
     def network(self, rules: Rules) -> Network:
         self.check_game(rules)
-        return NETWORKS[self.options["policy"]](rules, self.options["reward"], self.weights)
+        return NETWORKS[self.options["policy"]](rules, self.reward, self.weights)
 
-    def as_guide(self, rules: Rules) -> "Run":
-        """What guides a search. A guide knows no deadlocks, so it needs the test for them."""
+    def for_search(self, rules: Rules) -> "Run":
+        """This run with its guide's weights, if it has one and the search can test for deadlocks.
+
+        A guide's worth is its chance to win from a position that has passed that test.
+        """
         self.check_game(rules)
-        return self.guide if self.guide is not None and can_deadlock(rules) else self
+        has_guide = Path(self.folder, GUIDE_FILE).exists()
+        return _read_guide(self) if has_guide and can_deadlock(rules) else self
+
+    def search_worth(self, rules: Rules) -> Worth:
+        lost = _SHAPED_LOSS if self.reward == "shaped" else 0.0
+        return minding_deadlocks(rules, self.network(rules).worth, lost)
 
 
 def find_run(source: str, rules: Rules) -> Run:
@@ -93,26 +102,20 @@ def read_run(folder: Path) -> Run:
         check_choice("reward", options["reward"], REWARDS)
         training = _describe_training(options)
     digest, weights = _read_weights(folder / WEIGHTS_FILE, options, rules)
-    curve = _read_curve(folder / METRICS_FILE, "env_steps", "validation_win_rate")
+    curve = _read_curve(folder / METRICS_FILE)
     training["env_steps"] = curve[-1][0] if curve else 0
-    run = Run(str(folder), rules, options, training, curve, digest, weights)
-    if (folder / GUIDE_FILE).exists():
-        return dataclasses.replace(run, guide=_read_guide(folder, run))
-    return run
+    return Run(str(folder), rules, options, options["reward"], training, curve, digest, weights)
 
 
-def _read_guide(folder: Path, run: Run) -> Run:
-    digest, weights = _read_weights(folder / GUIDE_FILE, run.options, run.rules)
-    curve = _read_curve(folder / GUIDE_METRICS_FILE, "games", "training_win_rate")
-    lessons = f"value fitted to {curve[-1][0] if curve else 0:,} games of its own fair search"
-    teacher = "; ".join(filter(None, [run.training["teacher"], lessons]))
-    return dataclasses.replace(
-        run,
-        options=run.options | {"reward": "win"},  # A guide's worth is its chance to win.
-        training=run.training | {"teacher": teacher},
-        digest=digest,
-        weights=weights,
-    )
+def _read_guide(run: Run) -> Run:
+    path = Path(run.folder, GUIDE_FILE)
+    digest, weights = _read_weights(path, run.options, run.rules)
+    with _reading(path), safe_open(path, "numpy") as file:
+        lessons = f"value fitted to {int(file.metadata()['games']):,} games of its own fair search"
+    training = run.training | {
+        "teacher": "; ".join(filter(None, [run.training["teacher"], lessons]))
+    }
+    return dataclasses.replace(run, reward="win", training=training, digest=digest, weights=weights)
 
 
 def _read_weights(
@@ -125,12 +128,12 @@ def _read_weights(
     return hashlib.sha256(content).hexdigest(), weights
 
 
-def _read_curve(path: Path, count: str, rate: str) -> list[tuple[int, float]]:
+def _read_curve(path: Path) -> list[tuple[int, float]]:
     with _reading(path) as content:
         rows = csv.DictReader(io.StringIO(content.decode("utf-8-sig")))
-        if count not in (rows.fieldnames or ()):
-            raise KeyError(count)
-        return [(int(row[count]), float(row[rate])) for row in rows]
+        if "env_steps" not in (rows.fieldnames or ()):
+            raise KeyError("env_steps")
+        return [(int(row["env_steps"]), float(row["validation_win_rate"])) for row in rows]
 
 
 @contextlib.contextmanager

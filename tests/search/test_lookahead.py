@@ -46,7 +46,7 @@ def test_looking_ahead_sees_the_deal_that_would_deadlock(safe):
     # The king of hearts lands on the first pile, and must not cover the jacks of spades.
     rivals = [before_the_last_card("JS JS", "KH")]
     rivals.insert(safe, before_the_last_card("KH", "JS JS"))
-    worth = minding_deadlocks(MOUNT_OLYMPUS, lambda it: np.full(len(it), 0.5, np.float32))
+    worth = minding_deadlocks(MOUNT_OLYMPUS, lambda it: np.full(len(it), 0.5, np.float32), 0)
     positions = positions_of(rivals)
     assert worth(positions).tolist() == [0.5, 0.5]
     assert Lookahead(MOUNT_OLYMPUS, worth, 2).choose(positions, worth(positions)) == safe

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main
 from solitaire_agents.runs import read_run
+from solitaire_agents.search.deadlock import find_deadlocks
 from solitaire_agents.training import guide
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of
@@ -34,10 +35,10 @@ def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, 
     assert run.digest == read_run(tiny_run).digest
     assert games_played(tmp_path)[-1] == 150
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 21)])
-    chance = run.guide.network(MOUNT_OLYMPUS).worth(starts).mean()
+    chance = run.for_search(MOUNT_OLYMPUS).search_worth(MOUNT_OLYMPUS)(starts).mean()
     win_rate = float((tmp_path / "guide.csv").read_text().split(",")[-1])
     assert chance == pytest.approx(win_rate, abs=0.2)
-    assert not run.guide.weights["heads.weight"][[0, 2]].any()
+    assert not run.for_search(MOUNT_OLYMPUS).weights["heads.weight"][[0, 2]].any()
 
 
 @pytest.mark.parametrize("open_spaces", [False, True])
@@ -74,18 +75,29 @@ def test_an_interrupted_guide_evaluates_and_then_goes_on(tiny, tmp_path, monkeyp
     assert updates == 2 * (len(rounds) - 1)
 
 
-@pytest.mark.parametrize("name", ["guide.safetensors", "guide.csv"])
-def test_a_damaged_guide_names_the_file(name, tmp_path):
+def test_a_damaged_guide_names_the_file_and_spares_the_policy(tmp_path):
     shutil.unpack_archive(FIXTURE, tmp_path)
-    (tmp_path / name).write_bytes(b"[1]")
-    with pytest.raises(ValueError, match=name):
-        read_run(tmp_path)
+    (tmp_path / "guide.safetensors").write_bytes(b"[1]")
+    run = read_run(tmp_path)
+    with pytest.raises(ValueError, match=r"guide\.safetensors"):
+        run.for_search(MOUNT_OLYMPUS)
+
+
+def test_a_deadlock_is_worth_less_than_a_live_game_that_ppo_expects_to_lose(tiny_run):
+    games = [Game(MOUNT_OLYMPUS, deal) for deal in range(1, 41)]
+    for game in games:
+        for _ in range(6):
+            game.play("deal")
+    positions = np.concatenate([position_of(game) for game in games])
+    worths = read_run(tiny_run).search_worth(MOUNT_OLYMPUS)(positions)
+    is_dead = find_deadlocks(MOUNT_OLYMPUS, positions)
+    assert worths[is_dead].max() < worths[~is_dead].min() < 0
 
 
 def test_a_version_1_guide_still_values_as_it_did_and_resumes(tmp_path):
     shutil.unpack_archive(FIXTURE, tmp_path)
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 6)])
-    worths = read_run(tmp_path).guide.network(MOUNT_OLYMPUS).worth(starts)
+    worths = read_run(tmp_path).for_search(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS).worth(starts)
     assert worths == pytest.approx(json.loads((tmp_path / "worths.json").read_text()), abs=1e-5)
     command = shlex.split(json.loads((tmp_path / "config.json").read_text())["command"])
     assert main([*command[1:], "--out", str(tmp_path), "--resume"]) == 0

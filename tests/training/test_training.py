@@ -148,6 +148,7 @@ def test_init_starts_from_the_given_weights(tiny, tmp_path):
         ("--game castle_mount --no-open-spaces", "no open_spaces"),
         ("--guide-games 0", "guide_games"),
         ("--guide-games 9 --policy mlp", "needs the moves policy"),
+        ("--guide-games 9 --no-split-runs", "splits runs"),
         ("--guide-games 9 --open-spaces", "no open spaces"),
         ("--guide-games 9 --game castle_mount", "has a stock"),
         ("--resume", "--out"),

@@ -30,7 +30,8 @@ def run(options: Options) -> None:
     won = ["--won"] if results["ppo"].wins else []
     print("\nWatch it play:\n ", _command_line(*watch, *won))
     score = ["evaluate", "--game", options.game, *_rule_flags(options)]
-    rivals = ["--agents", folder, "heuristic", "pretrained", "--deals", "validation:1000"]
+    others = [f"{folder}+search", "pretrained-search"] if options.guide_games else ["heuristic"]
+    rivals = ["--agents", folder, *others, "pretrained", "--deals", "validation:1000"]
     print("Compare it with the network that ships:\n ", _command_line(*score, *rivals))
 
 

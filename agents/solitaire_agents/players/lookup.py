@@ -16,7 +16,6 @@ from solitaire_agents.players.searcher import SearchAgent
 from solitaire_agents.runs import Run, find_run, read_run
 from solitaire_agents.search.planning import Planner, default_budget
 from solitaire_agents.search.solver import MAX_POSITIONS
-from solitaire_agents.search.worth import minding_deadlocks
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, check_whole
 
@@ -85,18 +84,20 @@ def _search(name: str, run: Run | None, positions: int | None, rules: Rules) -> 
     if run is None:
         profile = Profile(name, identity="search", budget=budget)
     else:
-        run = run.as_guide(rules)
+        run = run.for_search(rules)
         profile = _run_profile(name, run, budget)
     return Entrant(profile, functools.partial(_search_player, run, budget, rules))
 
 
 def _search_player(run: Run | None, budget: int, rules: Rules) -> Player:
-    worth = None if run is None else minding_deadlocks(rules, run.network(rules).worth)
+    worth = None if run is None else run.search_worth(rules)
     return Player(SearchAgent(Planner(rules, budget, worth)), _CHEAPEST_OBSERVATION)
 
 
 def _run_profile(name: str, run: Run, budget: int | None = None) -> Profile:
     options = {key: value for key, value in run.options.items() if key not in _NOT_PART_OF_A_RECIPE}
+    if budget is None or options.get("guide_games") is None:
+        options.pop("guide_games", None)  # Only a search uses the guide.
     recipe = json.dumps([options, repr(run.rules), budget], sort_keys=True, default=str)
     return Profile(
         name,

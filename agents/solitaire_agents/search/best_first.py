@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.search.growth import advance, grow_unguided
+from solitaire_agents.search.growth import advance, grow_by_hand_made_cost
 from solitaire_agents.search.proof import is_closed
 from solitaire_agents.search.tree import NO_NODE, load_positions, new_tree
 from solitaire_envs import Game, Move
@@ -18,7 +18,7 @@ from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import FOUNDATION
 
 # Gives a learned cost to each engine position in an array.
-Guide: TypeAlias = Callable[[Records], NDArray[np.float32]]
+LearnedCost: TypeAlias = Callable[[Records], NDArray[np.float32]]
 
 _NODES_BETWEEN_CLOCK_CHECKS = 10_000
 
@@ -32,7 +32,7 @@ class Search:
         game: Game,
         budget: int,
         weights: Records,
-        guide: Guide | None = None,
+        learned_cost: LearnedCost | None = None,
         *,
         stops_at_reveals: bool = False,
         skips_idle_splits: bool = False,
@@ -40,13 +40,13 @@ class Search:
         self._game = game
         self._budget = budget
         self._weights = weights
-        self._guide = guide
+        self._learned_cost = learned_cost
         self._tree = new_tree(game.rules, position_of(game), budget)
         self._state = self._tree.states[0]
         self._state["stops_at_reveals"] = stops_at_reveals
         self._state["skips_idle_splits"] = skips_idle_splits
         # A learned value judges a reveal better alone. It is too flat to lead to a win by itself.
-        self._state["uses_hand_made_cost"] = guide is None or not stops_at_reveals
+        self._state["uses_hand_made_cost"] = learned_cost is None or not stops_at_reveals
 
     @property
     def positions(self) -> int:
@@ -101,11 +101,11 @@ class Search:
 
     def _grow(self, node_limit: int) -> None:
         tree = self._tree
-        if self._guide is None:
-            grow_unguided(tree, self._weights, node_limit)
+        if self._learned_cost is None:
+            grow_by_hand_made_cost(tree, self._weights, node_limit)
             return
         while fresh := advance(tree, self._weights, node_limit):
-            tree.guide_costs[:fresh] = self._guide(tree.fresh[:fresh])
+            tree.learned_costs[:fresh] = self._learned_cost(tree.fresh[:fresh])
 
     def _with_safe_moves(self, chosen: list[Move]) -> list[Move]:
         """Put back the moves to foundations that the search made without a choice."""

@@ -6,7 +6,7 @@ been dug. If no order of digging reaches the bottom of every pile, the game is l
 is gone and runs may split, nothing is left to suppose, and the test is all but exact.
 
 Only choices that visibly clash are tried both ways, so on rare occasions a live game is called
-lost. That makes this a guide for players, and never part of a proof.
+lost. That makes this a hint for players, and never part of a proof.
 """
 
 from typing import Any, TypeAlias

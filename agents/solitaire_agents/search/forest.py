@@ -32,7 +32,7 @@ class Forest:
         trees, count = self._trees, len(roots)
         _plant(trees, roots)
         while fresh := _grow(trees, count, _NO_HAND_MADE_COST, self._budget):
-            trees.guide_costs[:fresh] = -self._worth(trees.fresh[:fresh])
+            trees.learned_costs[:fresh] = -self._worth(trees.fresh[:fresh])
         best, worths = np.zeros(count, POSITION), np.empty(count, np.float32)
         _harvest(trees, best, worths)
         return best, worths

@@ -22,7 +22,7 @@ from solitaire_envs.rules.moves import FOUNDATION, STOCK
 
 
 @kernel
-def grow_unguided(tree: Tree, weights: Records, node_limit: int) -> None:
+def grow_by_hand_made_cost(tree: Tree, weights: Records, node_limit: int) -> None:
     """Advance until a win, the end of the queue, or `node_limit` nodes."""
     while advance(tree, weights, node_limit) > 0:
         pass
@@ -49,7 +49,7 @@ def queue_fresh(tree: Tree, weights: Weights) -> None:
     for index in range(state.fresh):
         node = state.nodes - state.fresh + index
         position = tree.fresh[index]
-        cost = float(tree.guide_costs[index])
+        cost = float(tree.learned_costs[index])
         if state.uses_hand_made_cost:
             cost += hand_made_cost(state.rules, position, weights, state.scratch)
         tree.nodes[node].cost = cost

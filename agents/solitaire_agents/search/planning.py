@@ -38,7 +38,7 @@ class Planner:
     ) -> None:
         self._budget = budget
         self._worth = worth
-        self._guide = None if worth is None else self._cost
+        self._learned_cost = None if worth is None else self._cost
         rivals = min(budget // _BUDGET_FOR_A_RIVAL, _MOST_RIVALS)
         self._lookahead = None
         if worth is not None and looks_ahead and rules.stock > 0 and rivals > 1:
@@ -47,11 +47,13 @@ class Planner:
     def plan(self, game: Game) -> list[Move]:
         """The moves up to the best reveal or, with no stock, to a win. Empty if none is found."""
         if _stock_size(game) == 0:
-            return search_for_win(game, math.inf, self._budget, guide=self._guide).moves
+            return search_for_win(
+                game, math.inf, self._budget, learned_cost=self._learned_cost
+            ).moves
         share = math.ceil(self._budget / _REVEALS_IN_A_BUDGET)
         weights = weights_for(game.rules)
         weights["crowding"] = 0  # Every position has the same stock, so all are one crowd.
-        search = Search(game, share, weights, self._guide, stops_at_reveals=True)
+        search = Search(game, share, weights, self._learned_cost, stops_at_reveals=True)
         search.run()
         return _up_to_a_reveal(game, search.line_to(self._choose_node(search)))
 

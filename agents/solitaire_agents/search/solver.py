@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solitaire_agents.search.best_first import Guide, Search
+from solitaire_agents.search.best_first import LearnedCost, Search
 from solitaire_agents.search.costs import weights_for
 from solitaire_agents.search.shortening import shorten
 from solitaire_agents.search.tree import bytes_per_node
@@ -65,7 +65,11 @@ def check_limits(seconds: float | None, positions: int | None, memory_gb: float)
 
 
 def search_for_win(
-    game: Game, seconds: float, positions: int, memory_gb: float = 2.0, guide: Guide | None = None
+    game: Game,
+    seconds: float,
+    positions: int,
+    memory_gb: float = 2.0,
+    learned_cost: LearnedCost | None = None,
 ) -> Solution:
     start = time.monotonic()
     deadline = start + seconds
@@ -77,7 +81,7 @@ def search_for_win(
         budget = min(_FIRST_ATTEMPT * _ATTEMPT_GROWTH**attempt, largest, positions - used)
         weights = _weights_for_attempt(game.rules, attempt)
         try:
-            search = Search(game, budget, weights, guide, skips_idle_splits=is_narrow)
+            search = Search(game, budget, weights, learned_cost, skips_idle_splits=is_narrow)
         except MemoryError:
             break
         search.run(deadline)

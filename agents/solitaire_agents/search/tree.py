@@ -67,7 +67,7 @@ class Tree(NamedTuple):
     queue: Records  # A binary heap of the nodes not yet expanded.
     attention: NDArray[np.int32]  # How many nodes of each crowd have been expanded.
     fresh: Records  # The positions that are waiting for a cost,
-    guide_costs: NDArray[np.float32]  # and what a guide adds to it.
+    learned_costs: NDArray[np.float32]  # and what a learned cost adds to it.
 
 
 def bytes_per_node(rules: Rules) -> int:
@@ -94,9 +94,9 @@ def new_trees(rules: Rules, budget: int, count: int) -> Tree:
 
 
 def new_tree(rules: Rules, root: Records, budget: int) -> Tree:
-    states, *by_tree, fresh, guide_costs = new_trees(rules, budget, 1)
+    states, *by_tree, fresh, learned_costs = new_trees(rules, budget, 1)
     states["root"] = root
-    return Tree._make([states, *(array[0] for array in by_tree), fresh, guide_costs])
+    return Tree._make([states, *(array[0] for array in by_tree), fresh, learned_costs])
 
 
 @kernel
@@ -110,7 +110,7 @@ def tree_at(trees: Tree, index: int, first_fresh: int) -> Tree:
         trees.queue[index],
         trees.attention[index],
         trees.fresh[first_fresh:],
-        trees.guide_costs[first_fresh:],
+        trees.learned_costs[first_fresh:],
     )
 
 

@@ -14,14 +14,14 @@ from solitaire_envs.engine.records import Records
 Worth: TypeAlias = Callable[[Records], Floats]
 
 
-def minding_deadlocks(rules: Rules, worth: Worth) -> Worth:
-    """`worth`, but 0 for a deadlock, and 1 for any other position that has no stock."""
+def minding_deadlocks(rules: Rules, worth: Worth, lost: float) -> Worth:
+    """`worth`, but `lost` for a deadlock, and 1 for any other position that has no stock."""
     if not can_deadlock(rules):
         return worth
 
     def minding(positions: Records) -> Floats:
         is_live = ~find_deadlocks(rules, positions)
-        worths = is_live.astype(np.float32)
+        worths = np.where(is_live, np.float32(1), np.float32(lost))
         is_in_doubt = is_live & (positions["stock_size"] > 0)
         worths[is_in_doubt] = worth(positions.compress(is_in_doubt))
         return worths

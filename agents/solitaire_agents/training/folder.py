@@ -20,7 +20,6 @@ from solitaire_agents.networks.layers import Floats
 from solitaire_agents.runs import (
     CONFIG_FILE,
     GUIDE_FILE,
-    GUIDE_METRICS_FILE,
     METRICS_FILE,
     RUN_VERSION,
     WEIGHTS_FILE,
@@ -33,6 +32,7 @@ from solitaire_envs.errors import InputError
 _History = TypeVar("_History", History, GuideHistory)
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+GUIDE_METRICS_FILE = "guide.csv"
 GUIDE_CHECKPOINT_FILE = "guide-checkpoint.safetensors"
 CURVE_FILE = "curve.png"
 CHECKPOINT_SECONDS = 20
@@ -105,7 +105,8 @@ def save_guide(
 ) -> None:
     _write_checkpoint(folder / GUIDE_CHECKPOINT_FILE, state, history)
     write_atomically(folder / GUIDE_METRICS_FILE, history.as_csv())
-    write_atomically(folder / GUIDE_FILE, safetensors.numpy.save(weights))
+    metadata = {"games": str(history.games)}
+    write_atomically(folder / GUIDE_FILE, safetensors.numpy.save(weights, metadata))
 
 
 def _write_checkpoint(

@@ -5,6 +5,7 @@ deadlocked. The search plays better and tests for that. So the copy learns the c
 search wins from a live position, by TD(0): its target is the best worth after the next reveal.
 """
 
+import math
 import statistics
 import time
 from collections import deque
@@ -60,7 +61,7 @@ class GuideTrainer:
             set_weights(self._model, read_run(folder).weights)
             self._policy.keep_only_the_win_head()
         self._rng = np.random.default_rng([options.seed, self._history.games])
-        worth = minding_deadlocks(self._rules, self._win_chances)
+        worth = minding_deadlocks(self._rules, self._win_chances, lost=0)
         self._forest = Forest(self._rules, worth, _GAMES_AT_ONCE, _POSITIONS_A_REVEAL)
         self._recent: deque[bool] = deque(maxlen=_RECENT_GAMES)
         self._stops, self._worths = self._forest.best_stops(self._new_games(_GAMES_AT_ONCE))
@@ -81,8 +82,12 @@ class GuideTrainer:
                     if time.monotonic() - last_saved > run_folder.CHECKPOINT_SECONDS:
                         self._save()
                         last_saved = time.monotonic()
-        finally:
+        except KeyboardInterrupt:
             self._save()
+            raise
+        if not history.checks or history.checks[-1].games < history.games:
+            self._check()  # An interrupt came between the last game and its check.
+        self._save()
 
     def _advance(self) -> None:
         """Take every game through one reveal, and learn from that."""
@@ -121,7 +126,7 @@ class GuideTrainer:
 
     def _check(self) -> None:
         history = self._history
-        win_rate = statistics.fmean(self._recent)
+        win_rate = statistics.fmean(self._recent or [math.nan])
         history.checks.append(GuideCheck(history.games, *history.times(), win_rate))
 
     def _save(self) -> None:

@@ -120,10 +120,12 @@ class TrainOptions:
         check_choice("policy", self.policy, NETWORKS)
         if self.guide_games is not None:
             check_whole("guide_games", self.guide_games, 1, _MOST_STEPS)
-            if self.policy != "moves" or not can_deadlock(rules):
+            # Only in these games does the test for deadlock tell how the game ends.
+            is_judged = can_deadlock(rules) and rules.move_runs and rules.split_runs
+            if self.policy != "moves" or not is_judged:
                 raise InputError(
                     "guide_games needs the moves policy, and a game like Mount Olympus: "
-                    "one that has a stock, builds in suit and has no open spaces"
+                    "one that has a stock, builds in suit, splits runs and has no open spaces"
                 )
         check_choice("reward", self.reward, REWARDS)
         check_whole("seed", self.seed, 0, _LAST_SEED)
