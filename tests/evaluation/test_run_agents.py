@@ -27,12 +27,14 @@ def runs(monkeypatch):
             folder=folder,
             rules=SMALL,
             options={"policy": "mlp", "reward": reward, "seed": seed, "out": folder},
+            reward=reward,
             training={"env_steps": 2000, "reward": reward},
             curve=[(1000, 0.25), (2000, 0.5)],
             digest=folder,
             weights={name: rng.random(shape, np.float32) - 0.5 for name, shape in shapes.items()},
         )
-    monkeypatch.setattr("solitaire_agents.players.lookup.read_run", lambda path: found[path.name])
+    for module in ("solitaire_agents.players.lookup", "solitaire_agents.runs"):
+        monkeypatch.setattr(f"{module}.read_run", lambda path: found[path.name])
     return found
 
 
