@@ -6,6 +6,7 @@ from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.costs import WEIGHTS
 from solitaire_agents.search.forest import Forest, reveal
 from solitaire_agents.search.lookahead import Lookahead
+from solitaire_agents.search.memo import Memo
 from solitaire_agents.search.worth import minding_deadlocks
 from solitaire_envs import Game
 from solitaire_envs.engine.records import rules_array
@@ -33,6 +34,25 @@ def test_a_forest_finds_what_each_search_would_find_alone():
         reveal(rules_array(MOUNT_OLYMPUS), stops)
         assert (stops["stock_size"] < roots["stock_size"]).all()
         roots = stops
+
+
+def test_a_memo_gives_the_same_worths_and_asks_once_for_each():
+    worth = pretrained_run(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS).worth
+    asked = []
+    memo = Memo(lambda it: asked.append(len(it)) or worth(it), size=8)
+    deals = positions_of(Game(MOUNT_OLYMPUS, deal) for deal in range(1, 10))
+    for chosen in ([0, 1, 0], [2, 1, 0], [3, 4, 5, 6, 7, 8], [8, 3], [0, 0, 8]):
+        assert memo(deals[chosen]).tolist() == worth(deals[chosen]).tolist()
+    assert asked == [2, 1, 6, 0, 2]
+
+
+def test_a_memo_tells_apart_what_the_stock_holds_but_not_its_order():
+    positions = position_of(Game(MOUNT_OLYMPUS, 1)).repeat(3)
+    stock = positions["stock"][:, : positions["stock_size"][0]]
+    stock[1] = stock[0, ::-1]
+    stock[2, 0] = stock[0].max() if stock[0, 0] < stock[0].max() else stock[0].min()
+    memo = Memo(lambda it: np.arange(len(it), dtype=np.float32), size=8)
+    assert memo(positions).tolist() == [0, 0, 1]
 
 
 def before_the_last_card(*first_piles):

@@ -47,7 +47,8 @@ def test_the_compiled_embedding_and_its_gradient_equal_torchs(game):
     encoder = Encoder(GAMES[game], "shaped")
     positions = encoder.afterstates(observations[:4], masks[:4]).positions
     table = torch.randn(ROWS, WIDTH, requires_grad=True)
-    pooled = encoder.embed(positions, np.zeros(len(positions), bool), table.detach().numpy())
+    will_deal = np.zeros(len(positions), bool)
+    pooled = encoder.embed(positions, will_deal, table.detach().numpy(), learning=True)
 
     expected = []
     for description in encoder._descriptions[: len(positions)]:

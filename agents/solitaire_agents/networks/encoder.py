@@ -33,7 +33,7 @@ class Encoder:
         self._surveys = np.zeros(1, SURVEY)
         self._sums = aligned_rows(GROUPS)
         self._positions: Records = np.empty(0, POSITION)
-        self._allocate(0)
+        self._allocate(1)
 
     def afterstates(self, observations: NDArray[np.int8], masks: NDArray[np.bool_]) -> Afterstates:
         most = int(np.count_nonzero(masks))
@@ -63,9 +63,11 @@ class Encoder:
         score_all(self._rules, self._reward, positions, scores)
         return scores
 
-    def embed(self, positions: Records, will_deal: NDArray[np.bool_], table: Floats) -> Floats:
+    def embed(
+        self, positions: Records, will_deal: NDArray[np.bool_], table: Floats, *, learning: bool
+    ) -> Floats:
         """Shape (positions, FAMILIES * WIDTH)."""
-        if len(positions) > len(self._descriptions):
+        if learning and len(positions) > len(self._descriptions):
             self._allocate(2 * len(positions))
         pooled = np.zeros((len(positions), FAMILIES, WIDTH), np.float32)
         scratch = (self._surveys, self._sums, self._descriptions, self._active)
@@ -73,7 +75,7 @@ class Encoder:
         return pooled.reshape(len(positions), FAMILIES * WIDTH)
 
     def table_gradient(self, pooled_gradient: Floats) -> Floats:
-        """The gradient of the table, for the last call of `embed`."""
+        """The gradient of the table, for the last call of `embed`, which was `learning`."""
         gradient = aligned_rows(ROWS)
         by_family = np.ascontiguousarray(pooled_gradient).reshape(-1, FAMILIES, WIDTH)
         add_table_gradient(self._descriptions, self._active, by_family, self._sums, gradient)

@@ -29,11 +29,13 @@ def embed(
     """Sum each group's tokens, rectify the sums, and add them up by family.
 
     Shapes: table (ROWS, WIDTH), sums (GROUPS, WIDTH), active (positions, GROUPS * WIDTH), pooled
-    (positions, FAMILIES, WIDTH). `descriptions` and `active` are what the gradient needs.
+    (positions, FAMILIES, WIDTH). `descriptions` and `active` are what the gradient needs. If none
+    is wanted, they may have a single row, which is quicker.
     """
     units = sums.reshape(sums.size)
     for index in range(len(positions)):
-        description = descriptions[index]
+        kept_at = min(index, len(descriptions) - 1)
+        description = descriptions[kept_at]
         take_survey(rules[0], positions[index], will_deal[index], surveys[0])
         describe(rules[0], positions[index], will_deal[index], surveys[0], description)
         for unit in range(len(units)):
@@ -41,7 +43,7 @@ def embed(
         for place in range(description.length):
             token = description.tokens[place]
             add_row(sums, token.group, table, token.row)
-        is_active = active[index]
+        is_active = active[kept_at]
         for unit in range(len(units)):
             is_active[unit] = units[unit] > 0
             units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
@@ -89,5 +91,7 @@ def _linear(inputs: Floats, weight: Floats, bias: Floats, outputs: Floats) -> No
             output[unit] = bias[unit]
         for source in range(len(weight)):
             strength, row = inputs[index, source], weight[source]
+            if strength == 0:  # Most rectified units are.
+                continue
             for unit in range(len(bias)):
                 output[unit] += strength * row[unit]

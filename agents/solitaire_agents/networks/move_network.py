@@ -79,7 +79,7 @@ class MoveNetwork:
         return self._read(positions, self._encoder.deals_next(positions))[1]
 
     def _read(self, positions: Records, will_deal: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-        pooled = POOL_GAIN * self._encoder.embed(positions, will_deal, self._table)
+        pooled = POOL_GAIN * self._encoder.embed(positions, will_deal, self._table, learning=False)
         hidden = np.maximum(linear(pooled, *self._hidden), 0)
         preference, win_logit, rest = linear(hidden, *self._heads).T
         return preference, worth_from(expit(win_logit), rest, self._encoder.scores(positions))

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from solitaire_agents.networks.layers import Floats
 from solitaire_agents.search.forest import Forest, reveal
+from solitaire_agents.search.memo import Memo
 from solitaire_agents.search.worth import Worth
 from solitaire_envs import Rules
-from solitaire_envs.engine.records import Records, rules_array
+from solitaire_envs.engine.records import MAX_ACTIONS, Records, rules_array
 
 _SETTLED = 0.01  # A game this near to won or to lost is not worth the time.
 _CLOSE = 0.05  # A position that is worth this much less than the best is no rival.
@@ -28,7 +29,8 @@ class Lookahead:
     def __init__(self, rules: Rules, worth: Worth, most_rivals: int) -> None:
         self._rules = rules
         self._most_rivals = most_rivals
-        self._forest = Forest(rules, worth, _FOREST_SIZE, _POSITIONS_AFTER_A_REVEAL)
+        memo = Memo(worth, _FOREST_SIZE * MAX_ACTIONS)  # The most that the forest asks at once.
+        self._forest = Forest(rules, memo, _FOREST_SIZE, _POSITIONS_AFTER_A_REVEAL)
 
     def choose(self, positions: Records, worths: Floats) -> int:
         """The index of the position to stop at. They come in order of worth, the best first."""

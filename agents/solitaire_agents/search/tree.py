@@ -22,7 +22,7 @@ from solitaire_envs.engine.records import (
 )
 
 NO_NODE = -1
-_SLOTS_PER_NODE = 2  # A hash table stays quick while it is half empty.
+SLOTS_PER_NODE = 2  # A hash table stays quick while it is half empty.
 
 NODE = np.dtype(
     [
@@ -71,7 +71,7 @@ class Tree(NamedTuple):
 
 
 def bytes_per_node(rules: Rules) -> int:
-    fixed = NODE.itemsize + _SLOTS_PER_NODE * SLOT.itemsize + ENTRY.itemsize
+    fixed = NODE.itemsize + SLOTS_PER_NODE * SLOT.itemsize + ENTRY.itemsize
     return fixed + np.int32().itemsize + rules.cards + rules.piles
 
 
@@ -85,7 +85,7 @@ def new_trees(rules: Rules, budget: int, count: int) -> Tree:
         states,
         np.empty((count, capacity), NODE),
         np.empty((count, capacity, rules.cards + rules.piles), np.int8),
-        np.zeros((count, capacity * _SLOTS_PER_NODE), SLOT),
+        np.zeros((count, capacity * SLOTS_PER_NODE), SLOT),
         np.empty((count, capacity), ENTRY),
         np.zeros((count, capacity), np.int32),
         np.empty(count * MAX_ACTIONS, POSITION),

@@ -37,7 +37,7 @@ class _Embed(torch.autograd.Function):
         context: Any, table: Tensor, encoder: Encoder, positions: Records, will_deal: Any
     ) -> Tensor:
         context.encoder = encoder
-        pooled = encoder.embed(positions, will_deal, table.detach().cpu().numpy())
+        pooled = encoder.embed(positions, will_deal, table.detach().cpu().numpy(), learning=True)
         return torch.from_numpy(pooled).to(table.device)
 
     @staticmethod
