@@ -3,7 +3,7 @@
     python benchmarks/published.py --workers 2
 
 It takes some hours, and can be stopped and run again. It prints the tables for docs/results.md, and
-leaves a report and a chart for each game in --work.
+leaves a report and a chart for each of them in --work.
 """
 
 import multiprocessing
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tyro
 
-from solitaire_agents import TrainOptions, compare, evaluate, train
+from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.evaluation.results import Results
 
 # About five minutes of training on one core of a modest machine.
@@ -37,8 +37,8 @@ def main(work: Path = Path("results/published"), workers: int = 1) -> None:
         results = evaluate(game, agents, "test", groups=groups, out=work / game, **playing)
         show(results, work / f"{game}.png")
         out = work / f"{game}-search"
-        evaluate(game, [*SEARCHES, "pretrained"], SEARCH_DEALS, out=out, **playing)
-        show(compare([work / game, out], SEARCH_DEALS), work / f"{game}-search.png")
+        results = evaluate(game, [*QUICK_AGENTS, *SEARCHES], SEARCH_DEALS, out=out, **playing)
+        show(results, out.with_suffix(".png"))
     for number, options in enumerate(OTHER_OPTIONS):
         out = work / f"mount_olympus-options-{number}"
         baselines = ["random", "heuristic", "search"]
