@@ -20,6 +20,7 @@ from solitaire_agents.evaluation.comparing import compare
 from solitaire_agents.evaluation.difficulty import difficulty_bands
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.groups import with_seed_groups
+from solitaire_agents.evaluation.tables import signed_percent
 from solitaire_agents.players.player import Profile
 from solitaire_agents.solving.deals import solve_deals
 from solitaire_envs.errors import InputError
@@ -57,6 +58,13 @@ def test_the_report_is_whole_and_keeps_names_as_text():
     summary = json.loads(Path("out/summary.json").read_text())
     assert summary["agents"]["=1+1"]["win_rate"] == results["=1+1"].win_rate
     assert "deals other than test" in summary["protocol"]["departures"]
+
+
+@pytest.mark.parametrize(
+    ("difference", "text"), [(0.1, "+10.0%"), (0, "+0.0%"), (-0.0003, "-0.03%"), (-1, "-100.0%")]
+)
+def test_a_small_difference_does_not_read_as_none(difference, text):
+    assert signed_percent(difference) == text
 
 
 def test_the_chart_saves_as_png():

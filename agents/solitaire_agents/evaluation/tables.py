@@ -44,6 +44,10 @@ def percent(share: float) -> str:
     return f"{share:.2%}" if text in ("0.0%", "100.0%") and 0 < share < 1 else text
 
 
+def signed_percent(difference: float) -> str:
+    return f"{'-' if difference < 0 else '+'}{percent(abs(difference))}"
+
+
 def span(low: float, high: float) -> str:
     return percent(low) if low == high else f"{percent(low)} to {percent(high)}"
 
@@ -120,8 +124,8 @@ def differences(pairs: Iterable["Difference"]) -> Table:
         {
             "agent": pair.first,
             "against": pair.second,
-            "difference": f"{pair.value:+.1%}",
-            INTERVAL: f"{pair.interval.low:+.1%} to {pair.interval.high:+.1%}",
+            "difference": signed_percent(pair.value),
+            INTERVAL: " to ".join(map(signed_percent, pair.interval)),
             "deals better": f"{len(pair.only_first):,}",
             "deals worse": f"{len(pair.only_second):,}",
         }
