@@ -2,8 +2,8 @@
 
     python benchmarks/published.py --workers 2
 
-It takes some hours, and can be stopped and run again. It prints the tables for docs/results.md, and
-leaves a report and a chart for each of them in --work.
+It takes two to five CPU-hours, and can be stopped and run again. It prints the tables for
+docs/results.md, and leaves a report and a chart for each of them in --work.
 """
 
 import multiprocessing

@@ -30,6 +30,11 @@ def games_played(folder):
     return [int(row.split(",")[0]) for row in (folder / "guide.csv").read_text().split()[1:]]
 
 
+def resume(folder):
+    command = shlex.split(json.loads((folder / "config.json").read_text())["command"])
+    return main([*command[1:], "--out", str(folder), "--resume"])
+
+
 def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
     run = read_run(train(TrainOptions(out=tmp_path, guide_games=150, **tiny), progress=False))
     assert run.digest == read_run(tiny_run).digest
@@ -83,6 +88,15 @@ def test_a_damaged_guide_names_the_file_and_spares_the_policy(tmp_path):
         run.for_search(MOUNT_OLYMPUS)
 
 
+def test_resuming_never_replaces_a_guide_that_has_lost_its_checkpoint(tmp_path, capsys):
+    shutil.unpack_archive(FIXTURE, tmp_path)
+    (tmp_path / "guide-checkpoint.safetensors").unlink()
+    before = (tmp_path / "guide.safetensors").read_bytes()
+    assert resume(tmp_path) == 2
+    assert "cannot read guide-checkpoint.safetensors" in capsys.readouterr().err
+    assert (tmp_path / "guide.safetensors").read_bytes() == before
+
+
 def test_a_deadlock_is_worth_less_than_a_live_game_that_ppo_expects_to_lose(tiny_run):
     games = [Game(MOUNT_OLYMPUS, deal) for deal in range(1, 41)]
     for game in games:
@@ -99,6 +113,5 @@ def test_a_version_1_guide_still_values_as_it_did_and_resumes(tmp_path):
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 6)])
     worths = read_run(tmp_path).for_search(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS).worth(starts)
     assert worths == pytest.approx(json.loads((tmp_path / "worths.json").read_text()), abs=1e-5)
-    command = shlex.split(json.loads((tmp_path / "config.json").read_text())["command"])
-    assert main([*command[1:], "--out", str(tmp_path), "--resume"]) == 0
+    assert resume(tmp_path) == 0
     assert games_played(tmp_path)[-1] == 32

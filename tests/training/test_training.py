@@ -156,7 +156,8 @@ def test_init_starts_from_the_given_weights(tiny, tmp_path):
         ("--init pretrained --policy mlp", "not mlp"),
         ("--game castle_mount --init RUN", "trained on mount_olympus"),
         ("--out RUN", "already holds work"),
-        ("--out RUN --resume --steps 99", "was begun with"),
+        ("--out RUN --resume --steps 99", "was begun with --steps"),
+        ("--out RUN --resume --minutes 1", "was begun with no --minutes, --steps"),
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(

@@ -122,17 +122,21 @@ def save_curve(folder: Path, options: TrainOptions, history: History) -> None:
 
 def load_checkpoint(folder: Path, options: TrainOptions) -> tuple[dict[str, Floats], History]:
     before = read_run(folder).options
-    for name, value in _stored_options(options).items():
-        if name not in _FREE_ON_RESUME and before.get(name) != value:
-            raise InputError(
-                f"{folder} was begun with {name} {before.get(name)}, not {value}: "
-                "resume it with the command in its config.json"
-            )
+    changed = [
+        _flag(name, before.get(name))
+        for name, value in _stored_options(options).items()
+        if name not in _FREE_ON_RESUME and before.get(name) != value
+    ]
+    if changed:
+        raise InputError(
+            f"{folder} was begun with {', '.join(changed)}: resume it with the same options"
+        )
     return _read_checkpoint(folder / CHECKPOINT_FILE, History, Check)
 
 
-def has_guide_checkpoint(folder: Path) -> bool:
-    return (folder / GUIDE_CHECKPOINT_FILE).exists()
+def has_begun_guide(folder: Path) -> bool:
+    # A guide that has lost its checkpoint counts too, so that a new one never replaces it.
+    return (folder / GUIDE_CHECKPOINT_FILE).exists() or (folder / GUIDE_FILE).exists()
 
 
 def load_guide_checkpoint(folder: Path) -> tuple[dict[str, Floats], GuideHistory]:
@@ -159,11 +163,16 @@ def _stored_options(options: TrainOptions) -> dict[str, Any]:
 
 def _command(options: TrainOptions) -> str:
     """A command that repeats the run. It sets every option, since defaults may change."""
-    words = ["solitaire-rl", "train"]
-    for name, value in _stored_options(options).items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        elif value is not None:
-            words += [f"--{flag}", str(value)]
-    return shlex.join(words)
+    stored = _stored_options(options)
+    flags = [_flag(name, value) for name, value in stored.items() if value is not None]
+    return " ".join(["solitaire-rl train", *flags])
+
+
+def _flag(name: str, value: object) -> str:
+    """An option as it is typed, or as it is left out."""
+    flag = name.replace("_", "-")
+    if value is None:
+        return f"no --{flag}"
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    return shlex.join([f"--{flag}", str(value)])

@@ -53,7 +53,7 @@ class GuideTrainer:
         self._model = build_model(options, 0)
         assert isinstance(self._model.policy, MovePolicy)
         self._policy = self._model.policy
-        if run_folder.has_guide_checkpoint(folder):
+        if run_folder.has_begun_guide(folder):
             state, self._history = run_folder.load_guide_checkpoint(folder)
             set_state(self._model, state)
         else:

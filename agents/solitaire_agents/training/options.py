@@ -42,7 +42,7 @@ _FOR_ANY = {"learning_rate": 3e-3, "entropy": 0.002}
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
-    """Train a MaskablePPO agent. An option that shows None has a default tuned for the game."""
+    """Train a MaskablePPO agent. A PPO setting that shows None is tuned for the game."""
 
     game: str = "mount_olympus"
     """mount_olympus or castle_mount."""
@@ -120,11 +120,12 @@ class TrainOptions:
         check_choice("policy", self.policy, NETWORKS)
         if self.guide_games is not None:
             check_whole("guide_games", self.guide_games, 1, _MOST_STEPS)
+            if self.policy != "moves":
+                raise InputError(f"guide_games needs the moves policy, not {self.policy}")
             # Only in these games does the test for deadlock tell how the game ends.
-            is_judged = can_deadlock(rules) and rules.move_runs and rules.split_runs
-            if self.policy != "moves" or not is_judged:
+            if not (can_deadlock(rules) and rules.move_runs and rules.split_runs):
                 raise InputError(
-                    "guide_games needs the moves policy, and a game like Mount Olympus: "
+                    "guide_games needs a game like Mount Olympus with its default rules: "
                     "one that has a stock, builds in suit, splits runs and has no open spaces"
                 )
         check_choice("reward", self.reward, REWARDS)
