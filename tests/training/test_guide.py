@@ -1,5 +1,4 @@
 import json
-import shlex
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import pytest
 from safetensors.numpy import load_file
 
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.cli import main
 from solitaire_agents.runs import read_run
 from solitaire_agents.search.deadlock import find_deadlocks
 from solitaire_agents.training import guide
@@ -28,11 +26,6 @@ def few_games_at_once(monkeypatch):
 
 def games_played(folder):
     return [int(row.split(",")[0]) for row in (folder / "guide.csv").read_text().split()[1:]]
-
-
-def resume(folder):
-    command = shlex.split(json.loads((folder / "config.json").read_text())["command"])
-    return main([*command[1:], "--out", str(folder), "--resume"])
 
 
 def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
@@ -88,7 +81,7 @@ def test_a_damaged_guide_names_the_file_and_spares_the_policy(tmp_path):
         run.for_search(MOUNT_OLYMPUS)
 
 
-def test_resuming_never_replaces_a_guide_that_has_lost_its_checkpoint(tmp_path, capsys):
+def test_resuming_never_replaces_a_guide_that_has_lost_its_checkpoint(resume, tmp_path, capsys):
     shutil.unpack_archive(FIXTURE, tmp_path)
     (tmp_path / "guide-checkpoint.safetensors").unlink()
     before = (tmp_path / "guide.safetensors").read_bytes()
@@ -108,7 +101,7 @@ def test_a_deadlock_is_worth_less_than_a_live_game_that_ppo_expects_to_lose(tiny
     assert worths[is_dead].max() < worths[~is_dead].min() < 0
 
 
-def test_a_version_1_guide_still_values_as_it_did_and_resumes(tmp_path):
+def test_a_version_1_guide_still_values_as_it_did_and_resumes(resume, tmp_path):
     shutil.unpack_archive(FIXTURE, tmp_path)
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 6)])
     worths = read_run(tmp_path).for_search(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS).worth(starts)

@@ -193,13 +193,12 @@ def test_a_run_from_a_later_release_says_so(tmp_path):
         read_run(folder)
 
 
-def test_a_version_1_run_still_plays_as_it_did_and_resumes(tmp_path):
+def test_a_version_1_run_still_plays_as_it_did_and_resumes(resume, tmp_path):
     folder = tmp_path / "run"
     shutil.unpack_archive(FIXTURE, folder)
     score = evaluate("mount_olympus", {"run": folder}, "1-5", progress=False)["run"]
     assert score.outcomes["moves"].tolist() == json.loads((folder / "moves.json").read_text())
-    command = shlex.split(json.loads((folder / "config.json").read_text())["command"])
-    assert main([*command[1:], "--out", str(folder), "--resume"]) == 0
+    assert resume(folder) == 0
     assert [steps for steps, _ in read_run(folder).curve] == [0, 128, 256]
 
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.training.options import TrainOptions
+from solitaire_agents.training.options import TrainOptions, as_flags
 from solitaire_agents.training.train import train
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.record import RULE_OPTIONS
@@ -29,18 +29,11 @@ def run(options: Options) -> None:
     watch = ["replay", games, "--agent", "ppo", "--out", folder / "game.gif"]
     won = ["--won"] if results["ppo"].wins else []
     print("\nWatch it play:\n ", _command_line(*watch, *won))
-    score = ["evaluate", "--game", options.game, *_rule_flags(options)]
+    game = {option: getattr(options, option) for option in ("game", *RULE_OPTIONS)}
+    score = ["evaluate", *as_flags(game)]
     others = [f"{folder}+search", "pretrained-search"] if options.guide_games else ["heuristic"]
     rivals = ["--agents", folder, *others, "pretrained", "--deals", "validation:1000"]
     print("Compare it with the network that ships:\n ", _command_line(*score, *rivals))
-
-
-def _rule_flags(options: Options) -> list[str]:
-    flags = []
-    for option in RULE_OPTIONS:
-        if (value := getattr(options, option)) is not None:
-            flags.append(("--" if value else "--no-") + option.replace("_", "-"))
-    return flags
 
 
 def _command_line(*arguments: object) -> str:

@@ -26,7 +26,7 @@ from solitaire_agents.runs import (
     read_run,
 )
 from solitaire_agents.training.history import Check, GuideCheck, GuideHistory, History
-from solitaire_agents.training.options import TrainOptions
+from solitaire_agents.training.options import TrainOptions, as_flags
 from solitaire_envs.errors import InputError
 
 _History = TypeVar("_History", History, GuideHistory)
@@ -123,7 +123,7 @@ def save_curve(folder: Path, options: TrainOptions, history: History) -> None:
 def load_checkpoint(folder: Path, options: TrainOptions) -> tuple[dict[str, Floats], History]:
     before = read_run(folder).options
     changed = [
-        _flag(name, before.get(name))
+        _as_typed(name, before.get(name))
         for name, value in _stored_options(options).items()
         if name not in _FREE_ON_RESUME and before.get(name) != value
     ]
@@ -163,16 +163,10 @@ def _stored_options(options: TrainOptions) -> dict[str, Any]:
 
 def _command(options: TrainOptions) -> str:
     """A command that repeats the run. It sets every option, since defaults may change."""
-    stored = _stored_options(options)
-    flags = [_flag(name, value) for name, value in stored.items() if value is not None]
-    return " ".join(["solitaire-rl train", *flags])
+    return shlex.join(["solitaire-rl", "train", *as_flags(_stored_options(options))])
 
 
-def _flag(name: str, value: object) -> str:
-    """An option as it is typed, or as it is left out."""
-    flag = name.replace("_", "-")
+def _as_typed(name: str, value: object) -> str:
     if value is None:
-        return f"no --{flag}"
-    if isinstance(value, bool):
-        return f"--{flag}" if value else f"--no-{flag}"
-    return shlex.join([f"--{flag}", str(value)])
+        return f"no --{name.replace('_', '-')}"
+    return shlex.join(as_flags({name: value}))

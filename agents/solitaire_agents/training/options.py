@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -141,6 +142,18 @@ class TrainOptions:
         _check_between("value_weight", self.value_weight, 0, math.inf)
         for name in ("gamma", "gae_lambda", "entropy"):
             _check_between(name, getattr(self, name), 0, 1)
+
+
+def as_flags(values: Mapping[str, object]) -> list[str]:
+    """The command line's words for these options. One that is None is left out."""
+    words = []
+    for name, value in values.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            words += [f"--{flag}", str(value)]
+    return words
 
 
 def _check_between(
