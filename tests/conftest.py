@@ -1,6 +1,7 @@
 import os
 import signal
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 # The tests' networks are tiny, and torch's threads crawl when they share cores with workers.
@@ -18,3 +19,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+
+@pytest.fixture
+def without_charts(monkeypatch):
+    """Drawing takes most of a small evaluation's time."""
+    monkeypatch.setattr("solitaire_agents.evaluation.report.as_html", lambda results: "")

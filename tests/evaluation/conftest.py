@@ -12,12 +12,6 @@ def in_a_fresh_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def without_charts(monkeypatch):
-    """Drawing takes most of a small evaluation's time."""
-    monkeypatch.setattr("solitaire_agents.evaluation.report.as_html", lambda results: "")
-
-
-@pytest.fixture
 def command(capsys):
     """Run a command that must succeed, and return what it printed."""
 
