@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tyro
+from solitaire_agents.runs import pretrained_run
 
 from solitaire_agents import Turn, evaluate
-from solitaire_agents.players.searcher import SearchAgent
-from solitaire_agents.runs import pretrained_run
+from solitaire_agents.players.built_in import SearchAgent
 from solitaire_agents.search.planning import Planner, default_budget
 from solitaire_envs.rules.games import MOUNT_OLYMPUS
 

@@ -6,9 +6,9 @@ import gymnasium as gym
 import torch
 import tyro
 from sb3_contrib import MaskablePPO
+from solitaire_agents.training.model import build_model
 
 from solitaire_agents import TrainOptions
-from solitaire_agents.training.model import build_model
 
 GAMES = {"mount_olympus": "MountOlympus-v0", "castle_mount": "CastleMount-v0"}
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import tyro
 
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.evaluation.results import Results
+from solitaire_agents.reports.results import Results
 
 # About five minutes of training on one core of a modest machine.
 STEPS = {"mount_olympus": 3_000_000, "castle_mount": 1_200_000}

@@ -7,8 +7,8 @@ import tyro
 
 from solitaire_agents import solve
 from solitaire_envs import Game
-from solitaire_envs.rules.deals import list_deals
 from solitaire_envs.rules.games import GAMES
+from solitaire_envs.text.deals import list_deals
 
 SECONDS = (0.1, 1, 2, 10)
 

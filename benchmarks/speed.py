@@ -17,6 +17,7 @@ import time
 import gymnasium as gym
 import numpy as np
 import pyspiel
+from open_spiel.python.observation import make_observation
 
 from solitaire_envs import sample_actions
 
@@ -27,8 +28,7 @@ BATCH_SIZES = (1, 10, 100, 1000, 10_000, 100_000)
 TURNS = 7
 STEPS_A_CALL = 200
 # New games all start together, so a batch is timed only once they have begun to end and restart.
-SETTLING_STEPS = 150
-LARGE_BATCH_SETTLING_STEPS = 60
+SETTLING_STEPS = 300
 
 FIRST_STEP = """
 import time
@@ -54,13 +54,15 @@ print(peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 # A contestant is a generator: each `next` plays a little, and gives the number of steps made.
 def open_spiel():
-    """Its list of legal actions stands for a mask, which would cost it more."""
+    """On its fastest path. Its list of legal actions stands for a mask, which would cost more."""
     game = pyspiel.load_game("solitaire")
+    observation = make_observation(game)
     while True:
         state, steps = game.new_initial_state(), 0
         while not state.is_terminal():
             if not state.is_chance_node():
-                state.observation_tensor(0)
+                observation.set_from(state, 0)
+                observation.tensor.copy()
                 steps += 1
             state.apply_action(random.choice(state.legal_actions()))
         yield steps
@@ -78,17 +80,44 @@ def single_env(env_id, **options):
         yield STEPS_A_CALL
 
 
-def vector_env(env_id, num_envs, observation="cards", num_threads=1):
-    envs = gym.make_vec(env_id, num_envs, observation=observation, num_threads=num_threads)
+def settled(env_id, num_envs, **options):
+    envs = gym.make_vec(env_id, num_envs, **{"observation": "cards"} | options)
     rng = np.random.default_rng(0)
     _, info = envs.reset(seed=0)
-    for _ in range(SETTLING_STEPS if num_envs <= THREADED_BATCH else LARGE_BATCH_SETTLING_STEPS):
+    for _ in range(SETTLING_STEPS):
         info = envs.step(sample_actions(info["action_mask"], rng))[-1]
+    return envs, info, rng
+
+
+def vector_env(env_id, num_envs, **options):
+    envs, info, rng = settled(env_id, num_envs, **options)
     ended = np.zeros(num_envs, bool)
     while True:
         moves = num_envs - np.count_nonzero(ended)  # A step that only resets an env is no move.
         _, _, ended, _, info = envs.step(sample_actions(info["action_mask"], rng))
         yield moves
+
+
+def afterstates(env_id):
+    states = settled(env_id, BATCH)[0].states
+    while True:
+        yield len(states.afterstates().observe())
+
+
+def stepped_states(env_id):
+    envs, info, rng = settled(env_id, BATCH)
+    states = envs.states
+    unfinished = np.count_nonzero(states.ends == "")
+    while True:
+        after, _ = states.step(sample_actions(info["action_mask"], rng))
+        after.observe(), after.masks()
+        yield unfinished
+
+
+def resets(env_id, options=None):
+    envs = gym.make_vec(env_id, BATCH, observation="cards")
+    while True:
+        yield len(envs.reset(options=options)[0])
 
 
 def race(contestants, seconds, clock=time.process_time):
@@ -141,7 +170,8 @@ def report_rates(seconds):
     kinds = {
         "single env, features": single_env,
         "single env, cards": lambda env_id: single_env(env_id, observation="cards"),
-        f"{BATCH:,} envs, features": lambda env_id: vector_env(env_id, BATCH, "features"),
+        f"{BATCH:,} envs, features": lambda it: vector_env(it, BATCH, observation="features"),
+        f"{BATCH:,} envs, tokens": lambda it: vector_env(it, BATCH, observation="tokens"),
         f"{BATCH:,} envs, cards": lambda env_id: vector_env(env_id, BATCH),
     }
     ours = {(kind, env_id): make(env_id) for kind, make in kinds.items() for env_id in ENV_IDS}
@@ -154,6 +184,25 @@ def report_rates(seconds):
     print_table([f"steps a second (OpenSpiel: {base:,.0f})", *ENV_IDS], rows)
 
 
+def report_states(seconds):
+    own_deals = {"deal": list(range(2**32, 2**32 + BATCH))}
+    rows = [["afterstates, with observations"], ["`states.step`, with observation and mask"]]
+    rows.append(["resets to a deal each (against plain resets)"])
+    for env_id in ENV_IDS:
+        contestants = {
+            "env": vector_env(env_id, BATCH),
+            "afterstates": afterstates(env_id),
+            "states": stepped_states(env_id),
+            "plain": resets(env_id),
+            "chosen": resets(env_id, own_deals),
+        }
+        rates = race(contestants, seconds)
+        pairs = (("afterstates", "env"), ("states", "env"), ("chosen", "plain"))
+        for row, (name, base) in zip(rows, pairs, strict=True):
+            row.append(f"{rates[name]:,.0f} ({rates[name] / rates[base]:.2f}x)")
+    print_table([f"a second, on {BATCH:,} states (against the env's steps)", *ENV_IDS], rows)
+
+
 def report_threads(seconds):
     row = [f"{THREADED_BATCH:,} envs, cards"]
     for env_id in ENV_IDS:
@@ -164,10 +213,11 @@ def report_threads(seconds):
 
 
 def report_batch_sizes(seconds):
-    rows = []
-    for size in BATCH_SIZES:
-        rates = race({env_id: vector_env(env_id, size) for env_id in ENV_IDS}, seconds / 2)
-        rows.append([f"{size:,}", *(f"{1e9 / rates[env_id]:,.0f} ns" for env_id in ENV_IDS)])
+    rows = [[f"{size:,}"] for size in BATCH_SIZES]
+    for env_id in ENV_IDS:
+        rates = race({size: vector_env(env_id, size) for size in BATCH_SIZES}, seconds / 2)
+        for row, size in zip(rows, BATCH_SIZES, strict=True):
+            row.append(f"{1e9 / rates[size]:,.0f} ns")
     print_table(["cost of a step by envs, cards", *ENV_IDS], rows)
 
 
@@ -178,6 +228,7 @@ def main():
     report_start()
     report_memory()  # Before this process grows: a child starts with its parent's peak.
     report_rates(seconds)
+    report_states(seconds)
     report_threads(seconds)
     report_batch_sizes(seconds)
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import tyro
 
-from solitaire_agents.files import write_atomically
-from solitaire_agents.solving.deals import solve_deals
+from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs import Rules
-from solitaire_envs.rules.deals import list_deals
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
 from solitaire_envs.rules.verdicts import VERDICTS_VERSION, KnownVerdict, verdicts_file_name
+from solitaire_envs.text.deals import list_deals
 
 SHIPPED = Path(__file__).parent.parent / "envs" / "solitaire_envs" / "verdicts"
 TASKS = [

@@ -24,4 +24,4 @@ settings.load_profile("repeatable")
 @pytest.fixture
 def without_charts(monkeypatch):
     """Drawing takes most of a small evaluation's time."""
-    monkeypatch.setattr("solitaire_agents.evaluation.report.as_html", lambda results: "")
+    monkeypatch.setattr("solitaire_agents.reports.report.as_html", lambda *_: "")

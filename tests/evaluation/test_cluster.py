@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from solitaire_agents import evaluate
 
 from evaluation.processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
 from evaluation.toys import SMALL, faulty, games_of
-from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.jobs import cluster
+from solitaire_agents.parallel import cluster
 from solitaire_agents.players.own import AgentError
-from solitaire_agents.solving.deals import solve_deals
+from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
 
 distributed = pytest.importorskip("distributed")

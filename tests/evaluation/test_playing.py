@@ -5,11 +5,11 @@ import traceback
 import numba
 import numpy as np
 import pytest
+from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, SMALL_WITH_STOCK, Batched, climber, faulty, lines_of, wanderer
 from solitaire_agents.evaluation import protocol
-from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.jobs.clock import cpu_seconds
+from solitaire_agents.parallel.progress import cpu_seconds
 from solitaire_agents.players.own import AgentError
 from solitaire_envs import CASTLE_MOUNT, MOUNT_OLYMPUS, Game, Move
 from solitaire_envs.adapters.env import SolitaireEnv

@@ -13,16 +13,16 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
+from solitaire_agents import compare
+from solitaire_agents.evaluation.difficulty import difficulty_bands
+from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, SMALL_WITH_STOCK, climber, lines_of, wanderer
 from solitaire_agents.evaluation.ceiling import Ceiling
-from solitaire_agents.evaluation.comparing import compare
-from solitaire_agents.evaluation.difficulty import difficulty_bands
-from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.groups import with_seed_groups
-from solitaire_agents.evaluation.tables import signed_percent
-from solitaire_agents.players.player import Profile
-from solitaire_agents.solving.deals import solve_deals
+from solitaire_agents.reports.words import signed_percent
+from solitaire_agents.storage.results import Profile
+from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict
 

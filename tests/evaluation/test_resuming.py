@@ -4,14 +4,15 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from solitaire_agents import compare
+from solitaire_agents import evaluate
+from solitaire_agents.jobs.journal import Journal
 
 from evaluation.toys import SMALL, Batched, Interrupted, climber, faulty, games_of, wanderer
 from solitaire_agents.evaluation import protocol
-from solitaire_agents.evaluation.comparing import compare
-from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.jobs.journal import Journal, read_lines
 from solitaire_agents.players.own import AgentError
 from solitaire_envs.errors import InputError
+from solitaire_envs.text.saved_games import read_lines
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 OUT = Path("out")

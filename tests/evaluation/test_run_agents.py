@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from solitaire_agents import compare
+from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, SMALL_WITH_STOCK
-from solitaire_agents.evaluation.comparing import compare
-from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.report import as_html
-from solitaire_agents.runs import NETWORKS, Run
+from solitaire_agents.networks.lookup import NETWORKS
+from solitaire_agents.reports.report import as_html
+from solitaire_agents.storage.runs import Run
 from solitaire_envs.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("without_charts")

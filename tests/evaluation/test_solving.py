@@ -6,13 +6,13 @@ import pytest
 from evaluation.toys import SMALL, lines_of
 from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.statistics import wilson_interval
-from solitaire_agents.jobs.saved import read_games
+from solitaire_agents.reports.verdicts import describe_deals
 from solitaire_agents.search.solver import solve
-from solitaire_agents.solving.deals import solve_deals
-from solitaire_agents.solving.describing import describe_deals
+from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs import Game
-from solitaire_envs.rules.deals import list_deals
 from solitaire_envs.rules.verdicts import KnownVerdict
+from solitaire_envs.text.deals import list_deals
+from solitaire_envs.text.saved_games import read_games
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "solved-v1.jsonl"
 OUT = Path("solved.jsonl")

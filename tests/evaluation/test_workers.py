@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 import pytest
+from solitaire_agents import evaluate
 
 from evaluation.processes import (
     PATIENCE,
@@ -17,9 +18,8 @@ from evaluation.processes import (
 )
 from evaluation.toys import SMALL, SMALL_WITH_STOCK, Batched, dying, faulty, games_of, wanderer
 from solitaire_agents.evaluation import protocol
-from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.players.own import AgentError
-from solitaire_agents.solving.deals import solve_deals
+from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("without_charts")

@@ -16,10 +16,12 @@ pytestmark = pytest.mark.usefixtures("without_charts")
 def test_a_public_name_takes_what_it_took_and_any_more_is_optional(name):
     then, now = RELEASED["names"][name], behaviour.describe(name)
     assert set(then["members"]) <= set(now["members"])
-    positional = [it for it in then["parameters"] if it[1] == "POSITIONAL_OR_KEYWORD"]
-    assert now["parameters"][: len(positional)] == positional
-    assert all(parameter in now["parameters"] for parameter in then["parameters"])
-    added = [parameter for parameter in now["parameters"] if parameter not in then["parameters"]]
+    for place, (parameter, kind, default) in enumerate(then["parameters"]):
+        [same] = [it for it in now["parameters"] if it[0] == parameter]
+        assert same[1] == kind
+        assert default in (None, same[2])
+        assert kind != "POSITIONAL_OR_KEYWORD" or now["parameters"][place] == same
+    added = [it for it in now["parameters"] if it[0] not in [old[0] for old in then["parameters"]]]
     assert all(default is not None for _, _, default in added)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from small_games import SMALL_GAMES, can_be_won
 from solitaire_agents import solve
-from solitaire_agents.search.deadlock import can_deadlock, find_deadlocks
+from solitaire_agents.analysis.deadlock import can_deadlock, find_deadlocks
 from solitaire_agents.search.planning import Planner
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of

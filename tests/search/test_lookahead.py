@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-
 from solitaire_agents.runs import pretrained_run
+
+from solitaire_agents.analysis.costs import WEIGHTS
 from solitaire_agents.search.best_first import Search
-from solitaire_agents.search.costs import WEIGHTS
 from solitaire_agents.search.forest import Forest, reveal
 from solitaire_agents.search.lookahead import Lookahead
-from solitaire_agents.search.memo import Memo
-from solitaire_agents.search.worth import minding_deadlocks
+from solitaire_agents.search.values import Memo, minding_deadlocks
 from solitaire_envs import Game
 from solitaire_envs.engine.records import rules_array
 from solitaire_envs.game.game import game_at, position_of

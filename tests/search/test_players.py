@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from solitaire_agents.players.baselines import heuristic_agent
 
 from solitaire_agents import Turn, evaluate
-from solitaire_agents.players.baselines import heuristic_agent
 from solitaire_agents.players.lookup import find_agent
 from solitaire_envs import Game
 from solitaire_envs.adapters.env import SolitaireEnv

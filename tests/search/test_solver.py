@@ -4,14 +4,15 @@ import tracemalloc
 import pytest
 
 from solitaire_agents import solve
+from solitaire_agents.analysis.costs import weights_for
 from solitaire_agents.search.best_first import Search
-from solitaire_agents.search.costs import weights_for
 from solitaire_agents.search.shortening import shorten
 from solitaire_envs import Game
 from solitaire_envs.adapters.env import SolitaireEnv
-from solitaire_envs.rules.deals import NAMED_SETS, list_deals
+from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
 from solitaire_envs.rules.verdicts import known_verdicts
+from solitaire_envs.text.deals import list_deals
 
 RULES = [
     CASTLE_MOUNT,

@@ -8,8 +8,8 @@ import pytest
 import plain_model
 from small_games import SMALL_GAMES, can_be_won, goes_up
 from solitaire_agents import solve
+from solitaire_agents.analysis.costs import weights_for
 from solitaire_agents.search.best_first import Search
-from solitaire_agents.search.costs import weights_for
 from solitaire_envs import Game
 
 DEALS = range(1, 301)

@@ -7,8 +7,8 @@ import pytest
 from safetensors.numpy import load_file
 
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.runs import read_run
-from solitaire_agents.search.deadlock import find_deadlocks
+from solitaire_agents.analysis.deadlock import find_deadlocks
+from solitaire_agents.storage.runs import read_run
 from solitaire_agents.training import guide
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of

@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from solitaire_agents.runs import pretrained_run
+from solitaire_agents.training.folder import load_checkpoint
+from solitaire_agents.training.model import build_model
 
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main, parse
-from solitaire_agents.runs import pretrained_run, read_run
+from solitaire_agents.storage.runs import read_run
 from solitaire_agents.training import trainer
-from solitaire_agents.training.folder import load_checkpoint
-from solitaire_agents.training.model import build_model, set_state, state_of
+from solitaire_agents.training.policy import set_state, state_of
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 

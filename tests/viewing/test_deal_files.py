@@ -4,9 +4,8 @@ import pytest
 
 from solitaire_agents.cli import main
 from solitaire_envs.errors import InputError
-from solitaire_envs.reading.deal_file import MAX_LIST_BYTES
-from solitaire_envs.rules.deals import list_deals
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+from solitaire_envs.text.deals import MAX_LIST_BYTES, list_deals
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import position_of
-from solitaire_envs.game.position_file import read_position
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+from solitaire_envs.text.position import read_position
 
 SMALL = Rules(name="small", decks=2, piles=4, dealt=2, suits=2, lowest_rank=8)
 OTHER_OPTIONS = MOUNT_OLYMPUS.with_options(open_spaces=True, split_runs=False)

@@ -1,8 +1,9 @@
 import itertools
 
 import pytest
+from solitaire_agents.viewer.postmortem import explain
 
-from solitaire_agents.viewer.postmortem import TurningPoint, explain, find_turning_point
+from solitaire_agents.search.turning_point import TurningPoint, find_turning_point
 
 
 def test_only_what_was_proved_is_claimed_whichever_verdicts_are_unknown():

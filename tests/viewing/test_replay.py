@@ -3,9 +3,9 @@ import pytest
 from PIL import Image, ImageSequence
 
 from solitaire_agents.cli import main
-from solitaire_agents.jobs.saved import read_games
 from solitaire_agents.viewer.replay import frames
 from solitaire_envs.drawing.table import as_image
+from solitaire_envs.text.saved_games import read_games
 
 
 @pytest.fixture(scope="module")

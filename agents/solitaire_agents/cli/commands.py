@@ -4,14 +4,14 @@ import contextlib
 import importlib
 import importlib.metadata
 import io
-import re
+import logging
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-import tyro
-
+from solitaire_agents.cli.flags import read_flags
 from solitaire_envs.errors import InputError, check_choice
 
 PROGRAM = "solitaire-rl"
@@ -22,11 +22,10 @@ COMMANDS = {
     "solve": "find out which deals can be won",
     "play": "play in the browser, with hints from any agent",
     "replay": "show a saved game as text or a GIF",
+    "compile": "fill the compiler's cache ahead of time",
 }
 BAD_INPUT = 2
 INTERRUPTED = 130
-
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,12 +40,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name may not fit the terminal's encoding.
     try:
-        _command(argv[0]).run(parse(argv))
+        with _messages_on_stderr():
+            _command(argv[0]).run(parse(argv))
     except (InputError, OSError) as error:
-        print("error:", *str(error).splitlines(), file=sys.stderr)
+        names_a_file = isinstance(error, OSError) and error.filename
+        cause = f"{error.filename}: {error.strerror}." if names_a_file else error  # type: ignore[union-attr]
+        print("error:", *str(cause).splitlines(), *getattr(error, "__notes__", ()), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt as interrupt:
-        print(f"\nInterrupted. {interrupt}".rstrip(), file=sys.stderr)
+        advice = getattr(interrupt, "__notes__", ["Run the same command to start again."])
+        print("\nInterrupted.", *advice, file=sys.stderr)
         return INTERRUPTED
     return 0
 
@@ -54,36 +57,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parse(argv: Sequence[str]) -> Any:
     """The `Options` that a command line sets. Nothing is run."""
     name, *flags = argv
-    options = _command(name).Options
-    program = f"{PROGRAM} {name}"
-    complaint = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(complaint):
-            return tyro.cli(options, args=flags, prog=program, config=[tyro.conf.DisallowNone])
-    except SystemExit as stop:
-        if not stop.code:  # --help
-            raise
-        if isinstance(stop.__context__, InputError):  # The options' own check.
-            raise stop.__context__ from None
-        raise InputError(f"{_cause(complaint.getvalue())} (see {program} --help)") from None
+    return read_flags(_command(name).Options, flags, f"{PROGRAM} {name}")
+
+
+@contextlib.contextmanager
+def _messages_on_stderr() -> Iterator[None]:
+    """What the packages log, and any warning, as one plain line each."""
+    handler = logging.StreamHandler(sys.stderr)
+    with contextlib.ExitStack() as undoing:
+        undoing.enter_context(warnings.catch_warnings())
+        warnings.showwarning = lambda message, *_: print("warning:", message, file=sys.stderr)
+        for logger in map(logging.getLogger, ("solitaire_envs", "solitaire_agents")):
+            undoing.callback(logger.setLevel, logger.level)
+            undoing.callback(logger.removeHandler, handler)
+            logger.setLevel(logging.INFO)
+            logger.addHandler(handler)
+        yield
 
 
 def _command(name: str) -> ModuleType:
     check_choice("command", name, COMMANDS)
     return importlib.import_module(f"solitaire_agents.cli.{name}")
-
-
-def _cause(box: str) -> str:
-    """The first paragraph of the box that tyro draws for an error."""
-    _title, *rows = _COLOUR_CODE.sub("", box).strip().splitlines()
-    words: list[str] = []
-    for row in rows:
-        text = row[1:-1].strip()
-        if text.strip("─-"):
-            words += text.split()
-        elif words:
-            break
-    return " ".join(words)
 
 
 def _overview() -> str:

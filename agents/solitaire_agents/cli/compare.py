@@ -3,23 +3,21 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import tyro
-
-from solitaire_agents.cli.shared import ReportOptions, read_groups
-from solitaire_agents.evaluation.comparing import compare
-from solitaire_agents.evaluation.folder import REPORT_FILE
+from solitaire_agents.cli.flags import Positional
+from solitaire_agents.cli.shared import ReportOptions, read_groups, show_report
+from solitaire_agents.tasks.comparing import compare
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(ReportOptions):
     """Report on saved results, without playing again."""
 
-    folders: tyro.conf.Positional[tuple[Path, ...]]
+    folders: Positional[tuple[Path, ...]]
     """Folders that `evaluate --out` wrote."""
     deals: str | None = None
     """Compare on these deals alone, which every folder must hold."""
     out: Path | None = None
-    """A new folder for the report and the tables."""
+    """A new folder for the report, the tables and the games behind them."""
 
 
 def run(options: Options) -> None:
@@ -27,6 +25,4 @@ def run(options: Options) -> None:
     results = compare(
         options.folders, options.deals, groups=groups, solved=options.solved, out=options.out
     )
-    print(results)
-    if options.out is not None:
-        print(f"\nThe report is {options.out / REPORT_FILE}")
+    show_report(results, options.out)

@@ -9,10 +9,10 @@ from solitaire_agents.cli.shared import (
     ReportOptions,
     read_groups,
     resumable,
+    show_report,
 )
 from solitaire_agents.evaluation import protocol
-from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.folder import REPORT_FILE
+from solitaire_agents.tasks.evaluating import evaluate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +20,9 @@ class Options(JobOptions, ReportOptions, GameOptions):
     """Play every agent once on each deal, and compare them."""
 
     agents: tuple[str, ...] = ("random", "heuristic", "pretrained")
-    """Any of random, heuristic, search, pretrained, pretrained-search, a run folder, RUN+search,
-    an SB3 .zip or module:name. End a search with :N for a budget of N positions."""
+    """Any of random, heuristic, search, pretrained, pretrained-search, a run folder, a sweep,
+    RUN+search, RUN+sample, an SB3 .zip or module:name. A search that ends in :N has a budget of N
+    positions."""
     deals: str = protocol.DEALS
     """test, validation, test:1000, test-winnable, 7, 1-500, a comma list, or a file."""
     seed: int = protocol.SEED
@@ -44,6 +45,4 @@ def run(options: Options) -> None:
             workers=options.workers,
             cluster=options.cluster,
         )
-    print(results)
-    if options.out is not None:
-        print(f"\nThe report is {options.out / REPORT_FILE}")
+    show_report(results, options.out)

@@ -4,9 +4,9 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import tyro
-
-from solitaire_agents.files import write_atomically
+from solitaire_agents.cli.flags import Positional
+from solitaire_agents.storage.files import claim, write_atomically
+from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.replay import as_gif, as_text, find_game
 from solitaire_envs.errors import InputError
 
@@ -17,7 +17,7 @@ _FASTEST, _SLOWEST = 0.02, 60  # Browsers slow down any GIF that is faster.
 class Options:
     """Show the first game in a file that fits --agent, --deal and --won."""
 
-    path: tyro.conf.Positional[Path]
+    path: Positional[Path]
     """What `evaluate --out` or `solve --out` wrote."""
     agent: str | None = None
     """Whose game to show, by the name in the results."""
@@ -37,14 +37,16 @@ def run(options: Options) -> None:
         raise InputError(f"--seconds-per-move must be from {_FASTEST} to {_SLOWEST}")
     if out is not None and out.suffix.lower() not in (".gif", ".txt"):
         raise InputError(f"--out must end in .gif or .txt, not {out.name!r}")
-    if out is not None and out.exists():
-        raise InputError(f"{out} already exists: choose another --out, or delete it")
     saved = find_game(options.path, options.agent, options.deal, options.won)
     if out is None:
         print(as_text(saved, colour=sys.stdout.isatty()), end="")
         return
-    is_gif = out.suffix.lower() == ".gif"
-    content = as_gif(saved, options.seconds_per_move) if is_gif else as_text(saved, colour=False)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, content)
+    with claim(out, is_folder=False):
+        is_gif = out.suffix.lower() == ".gif"
+        content = (
+            as_gif(saved, options.seconds_per_move) if is_gif else as_text(saved, colour=False)
+        )
+        write_atomically(out, content)
     print(f"Wrote {out}: {len(saved.moves)} moves, {saved.outcome}.")
+    if caveat := start_of(saved)[1]:
+        print(f"Note that {caveat}.")

@@ -6,17 +6,19 @@ from pathlib import Path
 
 from solitaire_agents.cli.shared import GameOptions, JobOptions, resumable
 from solitaire_agents.evaluation.ceiling import Ceiling
-from solitaire_agents.jobs.journal import Journal
-from solitaire_agents.jobs.running import check_job_options
-from solitaire_agents.jobs.saved import check_same_rules
-from solitaire_agents.solving.deals import holds_work, solve_deals
-from solitaire_agents.solving.describing import describe_deals, describe_game
-from solitaire_agents.solving.lines import Limits, solved_line
+from solitaire_agents.parallel.running import check_job_options
+from solitaire_agents.reports.verdicts import describe_deals, describe_game
+from solitaire_agents.search.solver import Limits
+from solitaire_agents.storage.files import claim
+from solitaire_agents.storage.games import journal
+from solitaire_agents.tasks.solving import solve_deals, solved_line
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
-from solitaire_envs.game.position_file import read_position
-from solitaire_envs.rules.deals import list_deals
+from solitaire_envs.game.game import game_at
 from solitaire_envs.rules.games import find_rules
+from solitaire_envs.text.deals import list_deals
+from solitaire_envs.text.position import read_position
+from solitaire_envs.text.saved_games import check_same_rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,7 @@ class Options(JobOptions, GameOptions):
     """Find out which deals can be won. The solver sees the stock, which a fair player cannot."""
 
     game: str = ""
-    """mount_olympus or castle_mount. Without it: the position's game, or mount_olympus."""
+    """As for `evaluate`. Without it: the position's game, or mount_olympus."""
     deals: str | None = None
     """test, validation, test:1000, 7, 1-500, a comma list, or a file."""
     position: Path | None = None
@@ -74,17 +76,19 @@ def _solve_deals(named: str, options: Options, limits: Limits) -> None:
 def _solve_position(path: Path, options: Options, limits: Limits) -> None:
     if options.deals is not None or options.resume or options.cluster is not None:
         raise InputError("--position solves one game here: drop --deals, --resume and --cluster")
-    game, caveat = read_position(path)
+    written = read_position(path)
+    game = game_at(written.rules, written.positions, written.deal)
     check_same_rules(path, game.rules, _rules(options, game.rules))
-    if options.out is not None and holds_work(options.out):
-        raise InputError(f"{options.out} already holds work: choose another --out")
-    line = solved_line(game, limits, {"deal": None, "position": game.to_text()})
+    start = {"deal": None, "position": game.to_text()} | (
+        {"caveat": written.caveat} if written.caveat else {}
+    )
+    with contextlib.nullcontext() if options.out is None else claim(options.out, is_folder=False):
+        line = solved_line(game, limits, start)
+        with journal(options.out) as keep:
+            keep(line)
     print(describe_game(game.rules, line))
-    if caveat:
-        print(caveat)
-        line["caveat"] = caveat
-    with contextlib.closing(Journal(options.out)) as journal:
-        journal.add(line)
+    if written.caveat:
+        print(f"Note that {written.caveat}.")
 
 
 def _rules(options: Options, default: str | Rules) -> Rules:

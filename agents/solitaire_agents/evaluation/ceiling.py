@@ -1,30 +1,43 @@
-"""How many of the deals can be won at all, by the solver's verdicts."""
+"""How many of the deals can be won at all, and how hard each is."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from solitaire_agents.evaluation.statistics import Interval, wilson_interval
-from solitaire_agents.jobs.saved import read_games, verdict_of
+from solitaire_agents.evaluation.statistics import Interval, Wins, wilson_interval
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict, known_verdicts
+from solitaire_envs.text.saved_games import SavedGame, read_verdicts, reading
 
 _NOT_SOLVED = KnownVerdict("unknown", 0)
+_BANDS = 5
+
+
+class Band(NamedTuple):
+    """The deals that the solver won in from `least` to `most` positions."""
+
+    least: int
+    most: int
+    deals: Wins
 
 
 class Ceiling:
     """The verdicts on some deals. Arrays follow their order."""
 
-    def __init__(self, verdicts: Iterable[KnownVerdict]) -> None:
-        words, positions = map(np.array, zip(*verdicts, strict=True))
-        self.winnable = words == "won"
+    def __init__(self, verdicts: Iterable[KnownVerdict], agents_won: Iterable[Wins] = ()) -> None:
+        """A deal that an agent has won is winnable, whatever the solver made of it."""
+        self.verdicts = list(verdicts)
+        words, positions = map(np.array, zip(*self.verdicts, strict=True))
+        self.solved = words == "won"
+        self.winnable = np.any([self.solved, *agents_won], axis=0)
         self.positions = positions
         """How many positions the solver needed: the measure of difficulty."""
         self.deals = len(words)
         self.won = int(self.winnable.sum())
-        self.lost = int((words == "lost").sum())
+        self.lost = int(((words == "lost") & ~self.winnable).sum())
         self.unknown = self.deals - self.won - self.lost
 
     def __repr__(self) -> str:
@@ -46,19 +59,45 @@ class Ceiling:
         low = wilson_interval(self.won, self.deals).low
         return Interval(low, wilson_interval(self.won + self.unknown, self.deals).high)
 
+    def bands(self) -> list[Band]:
+        """Bands of about equal size, easiest first. Equally hard deals share a band."""
+        if not self.solved.any():
+            return []
+        edges = np.quantile(self.positions[self.solved], np.arange(1, _BANDS) / _BANDS)
+        band_of_deal = np.searchsorted(edges, self.positions)
+        bands = []
+        for band in np.unique(band_of_deal[self.solved]):
+            deals = self.solved & (band_of_deal == band)
+            positions = self.positions[deals]
+            bands.append(Band(int(positions.min()), int(positions.max()), deals))
+        return bands
+
+
+def read_solved(
+    solved: str | os.PathLike[str] | None, rules: Rules, deals: Sequence[int]
+) -> dict[int, KnownVerdict]:
+    """The verdicts that a solver file has on these deals."""
+    if solved is None:
+        return {}
+    own = {game.deal: verdict_of(game) for game in read_verdicts(solved, rules)}
+    if own.keys().isdisjoint(deals):
+        raise InputError(f"{solved} has no verdict on any of these deals")
+    return {deal: own[deal] for deal in deals if deal in own}
+
 
 def find_ceiling(
-    rules: Rules, deals: Sequence[int], solved: str | os.PathLike[str] | None
+    rules: Rules, deals: Sequence[int], own: Mapping[int, KnownVerdict]
 ) -> Ceiling | None:
-    """From the verdicts in the file `solved`, and those that ship. None if there are none."""
+    """From the verdicts that ship, and the user's own. None if there are none."""
     verdicts = dict(known_verdicts(rules))
-    if solved is not None:
-        own = dict(verdict_of(game, rules) for game in read_games(solved))
-        if own.keys().isdisjoint(deals):
-            raise InputError(f"{solved} has no verdict on any of these deals")
-        for deal, known in own.items():
-            if deal not in verdicts or verdicts[deal].verdict == "unknown":
-                verdicts[deal] = known
+    for deal, known in own.items():
+        if verdicts.get(deal, _NOT_SOLVED).verdict == "unknown":
+            verdicts[deal] = known
     if verdicts.keys().isdisjoint(deals):
         return None
     return Ceiling(verdicts.get(deal, _NOT_SOLVED) for deal in deals)
+
+
+def verdict_of(game: SavedGame) -> KnownVerdict:
+    with reading(game.where):
+        return KnownVerdict(game.outcome, int(game.fields["positions"]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, Wins, group_interval
-from solitaire_agents.players.player import Profile, check_name
+from solitaire_agents.storage.results import Profile, check_name
 from solitaire_envs.errors import InputError
 
 GroupNames: TypeAlias = Mapping[str, Sequence[str | os.PathLike[str]]]

@@ -1,159 +1,94 @@
 """Playing deals to their end, under the env's own mask and limits."""
 
 import contextlib
-import functools
-import operator
+import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-
-from solitaire_agents.evaluation.protocol import LIMITS, random_stream
-from solitaire_agents.jobs.clock import cpu_seconds
-from solitaire_agents.jobs.journal import Line
-from solitaire_agents.jobs.saved import rules_fields
+from solitaire_agents.evaluation.protocol import random_stream
+from solitaire_agents.parallel.progress import cpu_seconds
+from solitaire_agents.players.agent import Agent
+from solitaire_agents.players.built_in import RandomAgent
 from solitaire_agents.players.own import AgentError
-from solitaire_agents.players.player import Entrant, Player
-from solitaire_agents.players.turn import Turn
-from solitaire_envs import Move, Rules
-from solitaire_envs.adapters.env import SolitaireEnv
-from solitaire_envs.engine.moves import find_action
+from solitaire_agents.players.table import AnswerError, seat, take_turn
+from solitaire_envs import ENDS, Rules
+from solitaire_envs.engine.episode import ILLEGAL, PLAYING
 from solitaire_envs.errors import InputError
+from solitaire_envs.game.game import dealt_games
+from solitaire_envs.game.states import episodes_of, step_unchecked
+from solitaire_envs.text.saved_games import Fields, rules_fields
 
 _SECONDS_DIGITS = 6
+_DEALS_TO_FIND_A_MOVE = range(1, 9)
 
 
+@dataclass(frozen=True, eq=False)
 class Playing:
     """The work of one agent: called with deals, it yields a line of games.jsonl for each."""
 
-    def __init__(self, entrant: Entrant, rules: Rules, seed: int) -> None:
-        self._entrant = entrant
-        self._rules = rules
-        self._seed = seed
-        self._spare_envs: list[_Env] = []
+    agent: Agent
+    rules: Rules
+    seed: int
 
     def __str__(self) -> str:
-        return f"agent {self._entrant.name}"
+        return f"agent {self.agent.name}"
 
-    @functools.cached_property
-    def _player(self) -> Player:
-        return self._entrant.build()
+    def __call__(self, deals: Sequence[int]) -> Iterator[Fields]:
+        for batch in [deals] if self.agent.plays_batches else ([deal] for deal in deals):
+            started = cpu_seconds()
+            games = self._play(batch)
+            seconds = round((cpu_seconds() - started) / len(batch), _SECONDS_DIGITS)
+            for deal, (end, cards_up, moves) in zip(batch, games, strict=True):
+                played = {"agent": self.agent.name, "deal": deal, "won": end == "won", "end": end}
+                figures = {"cards_up": cards_up, "seconds": seconds, "moves": moves}
+                yield rules_fields(self.rules) | played | figures
 
-    def __call__(self, deals: Sequence[int]) -> Iterator[Line]:
-        if self._player.plays_batches:
-            return self._play_together(deals)
-        return map(self._play, deals)
+    def rehearse(self) -> None:
+        """Compile all that playing will need, so that no bar or clock runs meanwhile."""
+        Playing(RandomAgent(self.agent.profile), self.rules, 0)._play([1])
+        states = seat(self.agent, dealt_games(self.rules, _DEALS_TO_FIND_A_MOVE))
+        if len(unfinished := states[states.ends == ""]):
+            self.agent.rehearse(unfinished[:1])
 
-    def _play(self, deal: int) -> Line:
-        agents_rng = random_stream("agent", self._seed, deal)
-        shuffling = random_stream("stock", self._seed, deal)
-        started = cpu_seconds()
-        env = self._begin(deal)
-        self._ask([env], self._player.reset)
-        while not env.end:
-            turn = Turn(env.observation, env.mask, env.game.determinize(shuffling), agents_rng)
-            self._answer(env, self._ask([env], self._player.choose, turn))
-        return self._finish(env, cpu_seconds() - started)
+    def _play(self, deals: Sequence[int]) -> list[tuple[str, int, list[str]]]:
+        """Play in lock-step, and return each game's end, cards up and moves."""
+        states = seat(self.agent, dealt_games(self.rules, deals))
+        shuffler = random_stream("stock", self.seed, deals[0])
+        rngs = [random_stream("agent", self.seed, deal) for deal in deals]
+        moves: list[list[str]] = [[] for _ in deals]
+        results = {}
+        live, ends = list(range(len(deals))), episodes_of(states)["end"]
+        with self._naming_failures(deals, live):
+            self.agent.reset()
+            while True:
+                if ends.any():
+                    cards_up = self.rules.cards - episodes_of(states)["position"]["cards_left"]
+                    for row in ends.nonzero()[0].tolist():
+                        results[live[row]] = ENDS[ends[row]], int(cards_up[row]), moves[live[row]]
+                    live[:] = itertools.compress(live, ends == PLAYING)
+                    rngs = list(itertools.compress(rngs, ends == PLAYING))
+                    states = states[ends == PLAYING]
+                if not live:
+                    return [results[game] for game in range(len(deals))]
+                actions, texts = take_turn(self.agent, states, shuffler, rngs)
+                states = step_unchecked(states, actions)
+                ends = episodes_of(states)["end"].copy()
+                for row, (game, text) in enumerate(zip(live, texts, strict=True)):
+                    if text is None:
+                        ends[row] = ILLEGAL
+                    else:
+                        moves[game].append(text)
 
-    def _play_together(self, deals: Sequence[int]) -> Iterator[Line]:
-        started = cpu_seconds()
-        envs = [self._begin(deal) for deal in deals]
-        self._ask(envs, self._player.reset)
-        live = envs
-        while live := [env for env in live if not env.end]:
-            observations = np.array([env.observation for env in live])
-            masks = np.array([env.mask for env in live])
-            answer = self._ask(live, self._player.agent.act_batch, observations, masks)
-            for env, choice in zip(live, self._one_each(answer, len(live)), strict=True):
-                self._answer(env, choice)
-        seconds_each = (cpu_seconds() - started) / len(envs)
-        return (self._finish(env, seconds_each) for env in envs)
-
-    def _begin(self, deal: int) -> "_Env":
-        if not self._spare_envs:
-            observation = self._player.observation
-            self._spare_envs.append(_Env(self._rules, observation=observation, **LIMITS))
-        env = self._spare_envs.pop()
-        env.begin(deal)
-        return env
-
-    def _finish(self, env: "_Env", seconds: float) -> Line:
-        self._spare_envs.append(env)
-        return rules_fields(self._rules) | {
-            "agent": self._entrant.name,
-            "deal": env.deal,
-            "won": env.end == "won",
-            "end": env.end,
-            "cards_up": env.game.cards_up,
-            "seconds": round(seconds, _SECONDS_DIGITS),
-            "moves": env.moves,
-        }
-
-    def _ask(self, envs: Sequence["_Env"], method: Any, *arguments: object) -> Any:
+    @contextlib.contextmanager
+    def _naming_failures(self, deals: Sequence[int], live: Sequence[int]) -> Iterator[None]:
         try:
-            return method(*arguments)
-        except Exception as error:
-            deals = ", ".join(str(env.deal) for env in envs)
-            where = f"deal {deals}" if len(envs) == 1 else f"the batch of deals {deals}"
-            raise AgentError(f"{self} failed on {where}: {error!r}") from error
-
-    def _one_each(self, answer: Any, games: int) -> Sequence[object]:
-        choices = answer.tolist() if hasattr(answer, "tolist") else answer
-        if not isinstance(choices, list | tuple) or len(choices) != games:
-            raise InputError(f"act_batch of {self} must return one action for each of {games} rows")
-        return choices
-
-    def _answer(self, env: "_Env", choice: object) -> None:
-        try:
-            env.play(choice)
+            yield
+        except AgentError as error:
+            listed = ", ".join(str(deals[game]) for game in live)
+            where = f"deal {listed}" if len(live) == 1 else f"the batch of deals {listed}"
+            cause = error.__cause__
+            raise AgentError(f"{self} failed on {where}: {cause!r}") from cause
+        except AnswerError as error:
+            raise InputError(f"{self}, on deal {deals[live[error.row]]}: {error}") from None
         except InputError as error:
-            raise InputError(f"{self}, on deal {env.deal}: {error}") from None
-
-
-class _Env(SolitaireEnv):
-    """The single env, keeping what it last showed and the moves that were played."""
-
-    def begin(self, deal: int) -> None:
-        self.deal = deal
-        self.moves: list[str] = []
-        self._show(*self.reset(options={"deal": deal}))
-
-    def play(self, choice: Any) -> None:
-        # `Game.action_to_move` would list the moves again, which costs more than the step.
-        allowed = self._episodes[0]["allowed"]
-        action = self._action(choice)
-        index = -1 if action is None else find_action(allowed, action)
-        if action is None or index < 0:
-            self.end = "illegal"
-            return
-        self.moves.append(_notation(*allowed["moves"][index].item()[1:]))
-        observation, _, _, _, info = self.step(action)
-        self._show(observation, info)
-
-    def _action(self, choice: Any) -> int | None:
-        """The action that an agent's answer stands for, or None for a move against the rules."""
-        if isinstance(choice, str | Move):
-            move = Move.from_text(choice) if isinstance(choice, str) else choice
-            with contextlib.suppress(InputError):
-                return self.game.move_to_action(move)
-            return None
-        actions = self._setup.actions
-        try:
-            action = operator.index(choice)
-        except TypeError:
-            action = -1
-        if isinstance(choice, bool) or not 0 <= action < actions:
-            raise InputError(
-                f"{choice!r} is not an action from 0 to {actions - 1}, a Move or a move's text"
-            )
-        return action
-
-    def _show(self, observation: Any, info: dict[str, Any]) -> None:
-        self.observation = observation
-        self.mask = info["action_mask"].view(np.bool_)
-        self.end = info["end"]
-
-
-@functools.cache
-def _notation(source: int, target: int, count: int) -> str:
-    return str(Move(source, target, count))
+            raise type(error)(f"{self}: {error}") from None

@@ -1,25 +1,23 @@
 """The benchmark's fixed conditions. docs/protocol.md states them in words.
 
-A change to anything here, or to how the env masks or ends a game, needs a new PROTOCOL_VERSION.
+A change to anything here, to the LIMITS of `players.table`, or to how the env masks or ends a game,
+needs a new PROTOCOL_VERSION.
 """
 
 import hashlib
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
-from solitaire_agents.jobs.saved import is_built_in
 from solitaire_envs import Rules
 from solitaire_envs.rules.deals import NAMED_SETS
-from solitaire_envs.rules.games import find_rules
+from solitaire_envs.rules.games import BENCHMARK_GAMES, BUILT_IN, is_built_in
 
 PROTOCOL_VERSION = 1
 DEALS = "test"
 SEED = 0
-LIMITS: dict[str, Any] = {"mask_repeats": True, "max_idle_moves": 100}
 CONFIDENCE = 0.95
-BATCH_DEALS = 256  # An agent with `act_batch` plays this many consecutive deals in lock-step.
+BATCH_DEALS = 256  # An agent that takes batches plays this many consecutive deals in lock-step.
 
 
 def random_stream(purpose: str, seed: int, deal: int) -> np.random.Generator:
@@ -32,7 +30,9 @@ def departures(rules: Rules, deals: Collection[int], seeds: Collection[int]) -> 
     """Each way in which an evaluation differs from the protocol."""
     found = []
     if is_built_in(rules):
-        standard = find_rules(rules.name)
+        standard = BUILT_IN[rules.name]
+        if standard not in BENCHMARK_GAMES:
+            found.append("a small game")
         for option in rules.options:
             if getattr(rules, option) != getattr(standard, option):
                 found.append(f"{option}={getattr(rules, option)}")

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.evaluation.statistics import Interval, Wins, wilson_interval
-from solitaire_agents.jobs.journal import Line
-from solitaire_agents.jobs.saved import GAME_ENDS
-from solitaire_agents.players.player import Profile
+from solitaire_agents.storage.results import Profile
+from solitaire_envs.text.saved_games import GAME_ENDS, Fields
 
 OUTCOME = np.dtype(
     [
@@ -99,7 +98,7 @@ class Tally:
     def has(self, name: str, deal: int) -> bool:
         return bool(self.outcomes[name]["played"][self.places[deal]])
 
-    def add(self, line: Line) -> None:
+    def add(self, line: Fields) -> None:
         end = GAME_ENDS.index(line["end"])
         outcome = (True, end, line["cards_up"], len(line["moves"]), line["seconds"])
         self.outcomes[line["agent"]][self.places[line["deal"]]] = outcome

@@ -1,1 +1,1 @@
-"""The networks as they play: compiled and NumPy code, with no torch."""
+"""The networks, behind one interface. Ours play with no torch."""

@@ -1,90 +1,101 @@
-"""The networks' arithmetic. Each position is worked alone, so no result depends on its batch."""
+"""The arithmetic of our own networks, so that each is written once and plays with no torch.
 
-from typing import TypeAlias
+`Layers` plays. It works each row alone, so no result depends on its batch. `TorchLayers` trains.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import expit
 
-from solitaire_agents.networks.survey import take_survey
-from solitaire_agents.networks.tokens import FAMILY_OF_GROUP, GROUPS, describe
-from solitaire_agents.networks.vectors import add_row
-from solitaire_envs.engine.compiling import allocating_kernel, kernel
-from solitaire_envs.engine.records import Records
+from solitaire_agents.networks.network import Floats, Network, Numbers
+from solitaire_agents.storage.runs import Arrays
+from solitaire_envs.engine.compiling import kernel
 
-Floats: TypeAlias = NDArray[np.float32]
+# From weights, and whether a gradient will be wanted, to outputs and the function that gives it.
+CompiledLayer: TypeAlias = Callable[[Floats, bool], tuple[Floats, Callable[[Floats], Floats]]]
 
-
-@kernel
-def embed(
-    rules: Records,
-    positions: Records,
-    will_deal: NDArray[np.bool_],
-    table: Floats,
-    surveys: Records,
-    sums: Floats,
-    descriptions: Records,
-    active: NDArray[np.bool_],
-    pooled: Floats,
-) -> None:
-    """Sum each group's tokens, rectify the sums, and add them up by family.
-
-    Shapes: table (ROWS, WIDTH), sums (GROUPS, WIDTH), active (positions, GROUPS * WIDTH), pooled
-    (positions, FAMILIES, WIDTH). `descriptions` and `active` are what the gradient needs. If none
-    is wanted, they may have a single row, which is quicker.
-    """
-    units = sums.reshape(sums.size)
-    for index in range(len(positions)):
-        kept_at = min(index, len(descriptions) - 1)
-        description = descriptions[kept_at]
-        take_survey(rules[0], positions[index], will_deal[index], surveys[0])
-        describe(rules[0], positions[index], will_deal[index], surveys[0], description)
-        for unit in range(len(units)):
-            units[unit] = 0
-        for place in range(description.length):
-            token = description.tokens[place]
-            add_row(sums, token.group, table, token.row)
-        is_active = active[kept_at]
-        for unit in range(len(units)):
-            is_active[unit] = units[unit] > 0
-            units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
-        for group in range(GROUPS):
-            add_row(pooled[index], FAMILY_OF_GROUP[group], sums, group)
+_CACHE_LINE_FLOATS = 16
 
 
-@kernel
-def add_table_gradient(
-    descriptions: Records,
-    active: NDArray[np.bool_],
-    pooled_gradient: Floats,
-    sums_gradient: Floats,
-    table_gradient: Floats,
-) -> None:
-    """The backward pass of `embed`."""
-    units = sums_gradient.reshape(sums_gradient.size)
-    for index in range(len(pooled_gradient)):
-        for unit in range(len(units)):
-            units[unit] = 0
-        for group in range(GROUPS):
-            add_row(sums_gradient, group, pooled_gradient[index], FAMILY_OF_GROUP[group])
-        is_active = active[index]
-        for unit in range(len(units)):
-            units[unit] *= np.float32(is_active[unit])
-        description = descriptions[index]
-        for place in range(description.length):
-            token = description.tokens[place]
-            add_row(table_gradient, token.row, sums_gradient, token.group)
+class Layers:
+    sigmoid = staticmethod(expit)
+    tanh = staticmethod(np.tanh)
+
+    def __init__(self, weights: Arrays) -> None:
+        self._by_input = {name: aligned(array.T) for name, array in weights.items() if "." in name}
+        self._aligned = {name: aligned(array) for name, array in weights.items() if "." not in name}
+
+    def constant(self, array: Floats) -> Numbers:
+        return array
+
+    def fixed(self, numbers: Numbers) -> Numbers:
+        """The same numbers, through which no gradient flows."""
+        return numbers
+
+    def relu(self, numbers: Numbers) -> Numbers:
+        return np.maximum(numbers, 0)
+
+    def rows(self, name: str, rows: Any) -> Numbers:
+        return self._aligned[name][rows]
+
+    def compiled(self, name: str, layer: CompiledLayer) -> Numbers:
+        return layer(self._aligned[name], False)[0]
+
+    def linear(self, name: str, inputs: Numbers) -> Numbers:
+        bias = self._by_input[f"{name}.bias"]
+        outputs = np.empty((len(inputs), len(bias)), np.float32)
+        _linear(inputs, self._by_input[f"{name}.weight"], bias, outputs)
+        return outputs
 
 
-@allocating_kernel
-def linear(inputs: Floats, weight: Floats, bias: Floats) -> Floats:
-    """`inputs @ weight + bias`."""
-    outputs = np.empty((len(inputs), len(bias)), np.float32)
-    _linear(inputs, weight, bias, outputs)
-    return outputs
+class LayeredNetwork(Network):
+    """A network that is written in `self.layers`."""
+
+    layers: Layers
+    is_thread_safe = True
+
+    @abstractmethod
+    def new_weights(self, rng: np.random.Generator) -> Arrays: ...
+
+    def load(self, weights: Arrays) -> None:
+        wanted = self.new_weights(np.random.default_rng(0))
+        if _forms(weights) != _forms(wanted):
+            raise ValueError("its arrays are not those of the policy and game in the config")
+        self.layers = Layers(weights)
+
+    def prepare_training(self, rng: np.random.Generator) -> Any:
+        from solitaire_agents.networks.torch_layers import TorchLayers
+
+        self.layers = TorchLayers(self.new_weights(rng))  # type: ignore[assignment]
+        return self.layers
+
+
+def _forms(weights: Arrays) -> dict[str, object]:
+    return {name: (array.shape, array.dtype) for name, array in weights.items()}
+
+
+def linear_weights(name: str, weight: Any, bias: Any) -> Arrays:
+    return {
+        f"{name}.weight": np.array(weight, np.float32),
+        f"{name}.bias": np.array(bias, np.float32),
+    }
+
+
+def aligned(array: Floats) -> Floats:
+    """A copy that starts on a cache line: a vector that straddles two is slow to load or store."""
+    padded = np.empty(array.size + _CACHE_LINE_FLOATS, np.float32)
+    start = -padded.ctypes.data // padded.itemsize % _CACHE_LINE_FLOATS
+    copy = padded[start : start + array.size].reshape(array.shape)
+    copy[:] = array
+    return copy
 
 
 @kernel
 def _linear(inputs: Floats, weight: Floats, bias: Floats, outputs: Floats) -> None:
+    """`inputs @ weight + bias`."""
     for index in range(len(inputs)):
         output = outputs[index]
         for unit in range(len(bias)):

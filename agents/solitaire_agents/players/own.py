@@ -1,27 +1,27 @@
 """A user's own agent, given as an object or as `module:name`."""
 
-import functools
-import importlib
+import contextlib
 import inspect
 import json
-import re
-import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import cloudpickle
+import numpy as np
 
-from solitaire_agents.players.player import Entrant, Player, Profile
+from solitaire_agents.networks.network import Floats
+from solitaire_agents.parallel.running import travels_as_code
+from solitaire_agents.players.agent import Agent, Choice, Turn
+from solitaire_agents.storage.results import Profile
+from solitaire_envs import States
 from solitaire_envs.engine.observations import OBSERVATIONS
+from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice
+from solitaire_envs.rules.importing import UserCodeError, import_named
 
-# No slash or backslash fits, so C:\runs\a is never taken for one.
-IMPORT_NAME = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
+_METHODS = ("act_states", "act_batch", "act")  # The first that an agent has is used.
 
 
-class AgentError(RuntimeError):
+class AgentError(UserCodeError):
     """An error inside an agent. Its cause is that error, with its traceback."""
 
 
@@ -29,74 +29,84 @@ def own_name(agent: object) -> str:
     return getattr(agent, "__name__", type(agent).__name__)
 
 
-def own_entrant(agent: Any, name: str | None = None) -> Entrant:
-    """An entrant for a function, an object, or a class that needs no arguments."""
-    name = name or own_name(agent)
-    if inspect.isclass(agent):
-        try:
-            agent = agent()
-        except Exception as error:
-            raise AgentError(f"agent {name} could not be made: {error!r}") from error
-    if not (callable(agent) or hasattr(agent, "act") or hasattr(agent, "act_batch")):
-        raise InputError(
-            f"{name} is not an agent: give a function of a turn, "
-            "or an object with act(turn) or act_batch(observations, masks)"
-        )
-    check_choice("observation", Player(agent).observation, OBSERVATIONS)
-    trained_with = getattr(agent, "trained_with", {})
-    if not isinstance(trained_with, Mapping):
-        raise InputError(f"{name}.trained_with must be a dict, not {trained_with!r}")
-    as_stored = json.loads(json.dumps(dict(trained_with), default=str))
-    return Entrant(Profile(name, trained_with=as_stored), functools.partial(Player, agent))
+class OwnAgent(Agent):
+    """A function of a turn, an object with one of `_METHODS`, or a class with no arguments."""
 
-
-def imported_entrant(name: str) -> Entrant:
-    entrant = own_entrant(_find(name), name)
-    return Entrant(entrant.profile, _Imported(name, entrant.build))
-
-
-@dataclass(frozen=True)
-class _Imported:
-    name: str
-    build: Callable[[], Player]
-
-    def __call__(self) -> Player:
-        return self.build()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker that can import the agent does so, which works even if it cannot be pickled."""
-        module_name = self.name.partition(":")[0]
-        if module_name in cloudpickle.list_registry_pickle_by_value():
-            return _Imported, (self.name, self.build)
-        return _import_again, (self.name,)
-
-
-def _import_again(name: str) -> Callable[[], Player]:
-    return imported_entrant(name).build
-
-
-def _find(name: str) -> Any:
-    module_name, _, attributes = name.partition(":")
-    agent: Any = _import(module_name, name)
-    for attribute in attributes.split("."):
-        if not hasattr(agent, attribute):
-            raise InputError(f"unknown agent {name!r}: {module_name} has no {attribute}")
-        agent = getattr(agent, attribute)
-    return agent
-
-
-def _import(module_name: str, agent_name: str) -> object:
-    here = str(Path.cwd())
-    if sys.path[:1] != [here]:
-        sys.path.insert(0, here)  # It stays, so that spawned workers look there too.
-    importlib.invalidate_caches()
-    try:
-        return importlib.import_module(module_name)
-    except Exception as error:
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        if f"{module_name}.".startswith(f"{missing}."):
-            hint = " (leave out the .py)" if module_name.endswith(".py") else ""
+    def __init__(self, name: str, agent: Any, source: str | None = None) -> None:
+        """`source` is the `module:name` that it was found by, if any."""
+        if inspect.isclass(agent):
+            with _users_code(f"agent {name} could not be made"):
+                agent = agent()
+        self._agent, self._source = agent, source
+        self._method = next((it for it in _METHODS if hasattr(agent, it)), "__call__")
+        if not hasattr(agent, self._method):
             raise InputError(
-                f"unknown agent {agent_name!r}: no module {module_name} is here or installed{hint}"
-            ) from error
-        raise AgentError(f"agent {agent_name} could not be imported: {error!r}") from error
+                f"{name} is not an agent: give a function of a turn, or an object with "
+                "act(turn), act_batch(observations, masks) or act_states(states, rng)"
+            )
+        self.plays_batches = self._method in ("act_states", "act_batch")
+        observation, reward = (
+            getattr(agent, "observation", "features"),
+            getattr(agent, "reward", None),
+        )
+        self.observation = check_choice("observation", observation, OBSERVATIONS)
+        self.reward = reward if isinstance(reward, str) and reward in REWARDS else Agent.reward
+        facts = getattr(agent, "trained_with", {})
+        if not isinstance(facts, Mapping):
+            raise InputError(f"{name}.trained_with must be a dict, not {facts!r}")
+        super().__init__(
+            Profile(name, trained_with=json.loads(json.dumps(dict(facts), default=_plain)))
+        )
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A worker that can import the agent does so, which works even if it cannot be pickled."""
+        if self._source is None or travels_as_code(self._source.partition(":")[0]):
+            return super().__reduce_ex__(protocol)
+        return imported_agent, (self.name, self._source)
+
+    def reset(self) -> None:
+        if hasattr(self._agent, "reset"):
+            with _users_code():
+                self._agent.reset()
+
+    def rehearse(self, states: States) -> None:
+        """The user's own code sees only real games."""
+        states.observe(), states.masks(), states.game(0).legal_moves()
+
+    def choose(self, states: States, rngs: Sequence[np.random.Generator]) -> Sequence[Choice]:
+        act = getattr(self._agent, self._method)
+        if not self.plays_batches:
+            turn = Turn(states.observe()[0], states.masks()[0], states.game(0), rngs[0], states)
+            with _users_code():
+                return [act(turn)]
+        takes_states = self._method == "act_states"
+        arguments = (states, rngs[0]) if takes_states else (states.observe(), states.masks())
+        with _users_code():
+            answer = act(*arguments)
+        choices = answer.tolist() if hasattr(answer, "tolist") else answer
+        if not isinstance(choices, list | tuple) or len(choices) != len(states):
+            raise InputError(
+                f"{self._method} must return one action for each of {len(states)} rows"
+            )
+        return choices
+
+    def assess(self, states: States) -> tuple[Floats, float] | None:
+        if not hasattr(self._agent, "assess"):
+            return None
+        return self._agent.assess(states.observe()[0], states.masks()[0])  # type: ignore[no-any-return]
+
+
+def imported_agent(name: str, source: str) -> OwnAgent:
+    return OwnAgent(name, import_named("agent", source), source)
+
+
+def _plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else str(value)
+
+
+@contextlib.contextmanager
+def _users_code(failure: str = "the agent failed") -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise AgentError(f"{failure}: {error!r}") from error

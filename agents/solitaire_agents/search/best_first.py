@@ -1,24 +1,24 @@
 """One best-first search from a position, on a hand-made cost or a learned one."""
 
-import time
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from solitaire_agents.search.growth import advance, grow_by_hand_made_cost
+from solitaire_agents.analysis.costs import WeightsArray
+from solitaire_agents.analysis.shortlist import NO_PILE, first_safe_pile
+from solitaire_agents.networks.network import Floats
+from solitaire_agents.search.growth import advance
 from solitaire_agents.search.proof import is_closed
 from solitaire_agents.search.tree import NO_NODE, load_positions, new_tree
 from solitaire_envs import Game, Move
-from solitaire_envs.engine.moves import play
-from solitaire_envs.engine.records import POSITION, Records, rules_record
-from solitaire_envs.engine.safe_moves import NO_PILE, safe_pile
+from solitaire_envs.engine.positions import play_first
+from solitaire_envs.engine.records import POSITION, Positions, Rows
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import FOUNDATION
 
 # Gives a learned cost to each engine position in an array.
-LearnedCost: TypeAlias = Callable[[Records], NDArray[np.float32]]
+LearnedCost: TypeAlias = Callable[[Positions], Floats]
 
 _NODES_BETWEEN_CLOCK_CHECKS = 10_000
 
@@ -31,7 +31,7 @@ class Search:
         self,
         game: Game,
         budget: int,
-        weights: Records,
+        weights: WeightsArray,
         learned_cost: LearnedCost | None = None,
         *,
         stops_at_reveals: bool = False,
@@ -45,6 +45,7 @@ class Search:
         self._state = self._tree.states[0]
         self._state["stops_at_reveals"] = stops_at_reveals
         self._state["skips_idle_splits"] = skips_idle_splits
+        self._state["uses_learned_cost"] = learned_cost is not None
         # A learned value judges a reveal better alone. It is too flat to lead to a win by itself.
         self._state["uses_hand_made_cost"] = learned_cost is None or not stops_at_reveals
 
@@ -53,7 +54,7 @@ class Search:
         return int(self._state["nodes"])
 
     @property
-    def costs(self) -> NDArray[np.float32]:
+    def costs(self) -> Floats:
         """The cost of each node."""
         return self._tree.nodes["cost"][: self.positions]
 
@@ -65,23 +66,23 @@ class Search:
     def is_exhausted(self) -> bool:
         return self.positions > 0 and not self.has_won and self._state["queued"] == 0
 
-    def run(self, deadline: float = np.inf) -> None:
-        """Search until a win, exhaustion, the budget, or the deadline on `time.monotonic`."""
+    def run(self, is_time_up: Callable[[], bool] = bool) -> None:
+        """Search until a win, exhaustion, the budget, or the end of its time."""
         while not (self.has_won or self.is_exhausted or self.positions >= self._budget):
-            if time.monotonic() > deadline:
+            if is_time_up():
                 return
             self._grow(min(self._budget, self.positions + _NODES_BETWEEN_CLOCK_CHECKS))
 
-    def proves_loss(self, deadline: float) -> bool:
+    def proves_loss(self, is_time_up: Callable[[], bool]) -> bool:
         if not self.is_exhausted or self._state["has_skipped"]:
             return False
         for first in range(0, self.positions, _NODES_BETWEEN_CLOCK_CHECKS):
             end = min(first + _NODES_BETWEEN_CLOCK_CHECKS, self.positions)
-            if time.monotonic() > deadline or not is_closed(self._tree, first, end):
+            if is_time_up() or not is_closed(self._tree, first, end):
                 return False
         return True
 
-    def positions_at(self, nodes: NDArray[np.intp]) -> Records:
+    def positions_at(self, nodes: Rows) -> Positions:
         positions = np.zeros(len(nodes), POSITION)
         load_positions(self._tree, nodes, positions)
         return positions
@@ -101,20 +102,18 @@ class Search:
 
     def _grow(self, node_limit: int) -> None:
         tree = self._tree
-        if self._learned_cost is None:
-            grow_by_hand_made_cost(tree, self._weights, node_limit)
-            return
         while fresh := advance(tree, self._weights, node_limit):
+            assert self._learned_cost is not None
             tree.learned_costs[:fresh] = self._learned_cost(tree.fresh[:fresh])
 
     def _with_safe_moves(self, chosen: list[Move]) -> list[Move]:
         """Put back the moves to foundations that the search made without a choice."""
-        rules, position = rules_record(self._game.rules), position_of(self._game)[0]
+        rules, positions = self._tree.rules, position_of(self._game)
         line: list[Move] = []
         while True:
-            pile = safe_pile(rules, position)
+            pile = first_safe_pile(rules, positions)
             if pile == NO_PILE and not chosen:
                 return line
             move = chosen.pop(0) if pile == NO_PILE else Move(pile, FOUNDATION)
-            play(rules, position, move.source, move.target, move.count)
+            play_first(rules, positions, move.source, move.target, move.count)
             line.append(move)

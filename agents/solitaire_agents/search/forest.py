@@ -1,19 +1,16 @@
 """Many small fair searches, grown side by side so that a network values them in large batches."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from solitaire_agents.networks.layers import Floats
-from solitaire_agents.search.costs import WEIGHTS
+from solitaire_agents.analysis.costs import WEIGHTS, WeightsArray
+from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.growth import advance, queue_fresh
 from solitaire_agents.search.tree import NO_NODE, Tree, load_position, new_trees, tree_at
-from solitaire_agents.search.worth import Worth
+from solitaire_agents.search.values import Value
 from solitaire_envs import Rules
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.moves import draw, play
-from solitaire_envs.engine.piles import leftmost_empty
-from solitaire_envs.engine.records import POSITION, Records
-from solitaire_envs.rules.moves import STOCK
+from solitaire_envs.engine.machine import clear, copy_record
+from solitaire_envs.engine.records import POSITION, Positions
 
 _NO_HAND_MADE_COST = np.zeros(1, WEIGHTS)
 
@@ -21,50 +18,36 @@ _NO_HAND_MADE_COST = np.zeros(1, WEIGHTS)
 class Forest:
     """Searches up to `size` positions at once, with a `budget` of positions for each."""
 
-    def __init__(self, rules: Rules, worth: Worth, size: int, budget: int) -> None:
-        self._worth = worth
+    def __init__(self, rules: Rules, value: Value, size: int, budget: int) -> None:
+        self._value = value
         self._budget = budget
         self._trees = new_trees(rules, budget, size)
-        self._trees.states["stops_at_reveals"] = True
+        self._trees.states["stops_at_reveals"] = self._trees.states["uses_learned_cost"] = True
 
-    def best_stops(self, roots: Records) -> tuple[Records, Floats]:
-        """From each root, the best position to stop at before the stock acts, and its worth."""
+    def best_stops(self, roots: Positions) -> tuple[Positions, Floats]:
+        """From each root, the best position to stop at before the stock acts, and its value."""
         trees, count = self._trees, len(roots)
         _plant(trees, roots)
         while fresh := _grow(trees, count, _NO_HAND_MADE_COST, self._budget):
-            trees.learned_costs[:fresh] = -self._worth(trees.fresh[:fresh])
-        best, worths = np.zeros(count, POSITION), np.empty(count, np.float32)
-        _harvest(trees, best, worths)
-        return best, worths
+            trees.learned_costs[:fresh] = -self._value(trees.fresh[:fresh])
+        best, values = np.zeros(count, POSITION), np.empty(count, np.float32)
+        _harvest(trees, best, values)
+        return best, values
 
 
 @kernel
-def reveal(rules: Records, stops: Records) -> None:
-    """Let the stock act on each position: it fills the space if there is one, or else deals."""
-    for position in stops:
-        if position.stock_size == 0:
-            continue
-        space = leftmost_empty(rules[0], position)
-        if space < rules[0].piles:
-            draw(position, space)
-        else:
-            play(rules[0], position, STOCK, STOCK, 1)
-
-
-@kernel
-def _plant(trees: Tree, roots: Records) -> None:
+def _plant(trees: Tree, roots: Positions) -> None:
     for index in range(len(roots)):
         state = trees.states[index]
         state.nodes = state.queued = state.fresh = 0
         state.winner = NO_NODE
-        trees.attention[index] = 0
-        for slot in trees.slots[index]:
-            slot.node_after = 0
-        state.root = roots[index]
+        clear(trees.visits[index])
+        clear(trees.slots[index])
+        copy_record(state.root, roots[index])
 
 
 @kernel
-def _grow(trees: Tree, count: int, weights: Records, budget: int) -> int:
+def _grow(trees: Tree, count: int, weights: WeightsArray, budget: int) -> int:
     """Queue every tree's fresh nodes, and expand it until it has more. Return how many in all."""
     valued = 0
     for index in range(count):
@@ -78,7 +61,7 @@ def _grow(trees: Tree, count: int, weights: Records, budget: int) -> int:
 
 
 @kernel
-def _harvest(trees: Tree, best: Records, worths: NDArray[np.float32]) -> None:
+def _harvest(trees: Tree, best: Positions, values: Floats) -> None:
     for index in range(len(best)):
         tree = tree_at(trees, index, 0)
         cheapest = 0
@@ -86,4 +69,4 @@ def _harvest(trees: Tree, best: Records, worths: NDArray[np.float32]) -> None:
             if tree.nodes[node].cost < tree.nodes[cheapest].cost:
                 cheapest = node
         load_position(tree, cheapest, best[index])
-        worths[index] = -tree.nodes[cheapest].cost
+        values[index] = -tree.nodes[cheapest].cost

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from solitaire_agents.networks.layers import Floats
+from solitaire_agents.analysis.costs import weights_for
+from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.best_first import Search
-from solitaire_agents.search.costs import weights_for
 from solitaire_agents.search.lookahead import Lookahead
-from solitaire_agents.search.solver import search_for_win
-from solitaire_agents.search.worth import Worth
+from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
+from solitaire_agents.search.values import Value
 from solitaire_envs import Game, Move, Rules
-from solitaire_envs.engine.records import Records
+from solitaire_envs.engine.records import Positions
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.moves import DEAL
 
@@ -21,7 +21,7 @@ _HAND_MADE, _LEARNED = 3_000_000, 300_000
 _REVEALS_IN_A_BUDGET = 100
 _BUDGET_FOR_A_RIVAL = 3_000
 _MOST_RIVALS = 64
-_COST_OF_WORTH = -5000.0  # Puts a worth on the scale of the hand-made costs.
+_COST_OF_VALUE = -5000.0  # Puts a value on the scale of the hand-made costs.
 
 
 def default_budget(rules: Rules, is_learned: bool) -> int:
@@ -31,42 +31,52 @@ def default_budget(rules: Rules, is_learned: bool) -> int:
 
 
 class Planner:
-    """Plans on the hand-made costs, or on a learned `worth`, with which it also looks ahead."""
+    """Plans on the hand-made costs, or on a learned `value`, with which it also looks ahead."""
 
     def __init__(
-        self, rules: Rules, budget: int, worth: Worth | None = None, looks_ahead: bool = True
+        self, rules: Rules, budget: int, value: Value | None = None, looks_ahead: bool = True
     ) -> None:
         self._budget = budget
-        self._worth = worth
-        self._learned_cost = None if worth is None else self._cost
+        self._value = value
+        self._learned_cost = None if value is None else self._cost
         rivals = min(budget // _BUDGET_FOR_A_RIVAL, _MOST_RIVALS)
         self._lookahead = None
-        if worth is not None and looks_ahead and rules.stock > 0 and rivals > 1:
-            self._lookahead = Lookahead(rules, worth, rivals)
+        if value is not None and looks_ahead and rules.stock > 0 and rivals > 1:
+            self._lookahead = Lookahead(rules, value, rivals)
 
     def plan(self, game: Game) -> list[Move]:
         """The moves up to the best reveal or, with no stock, to a win. Empty if none is found."""
         if _stock_size(game) == 0:
             return search_for_win(
-                game, math.inf, self._budget, learned_cost=self._learned_cost
+                game, Clock(), self._budget, learned_cost=self._learned_cost
             ).moves
         share = math.ceil(self._budget / _REVEALS_IN_A_BUDGET)
         weights = weights_for(game.rules)
-        weights["crowding"] = 0  # Every position has the same stock, so all are one crowd.
+        weights["novelty"] = 0  # Every position has the same stock, so all are alike.
         search = Search(game, share, weights, self._learned_cost, stops_at_reveals=True)
         search.run()
         return _up_to_a_reveal(game, search.line_to(self._choose_node(search)))
+
+    def rehearse(self, game: Game) -> None:
+        """Use each kernel that plans for this game will need."""
+        rehearse_solver()
+        if self._value is not None:
+            self._value(position_of(game))
+        if self._lookahead is not None:
+            search = Search(game, 1, weights_for(game.rules))
+            search.run()
+            self._lookahead.rehearse(search.positions_at(np.zeros(1, np.int64)))
 
     def _choose_node(self, search: Search) -> int:
         nodes = np.argsort(search.costs, kind="stable")[:_MOST_RIVALS]
         if self._lookahead is None:
             return int(nodes[0])
-        worths = search.costs[nodes] / _COST_OF_WORTH
-        return int(nodes[self._lookahead.choose(search.positions_at(nodes), worths)])
+        values = search.costs[nodes] / _COST_OF_VALUE
+        return int(nodes[self._lookahead.choose(search.positions_at(nodes), values)])
 
-    def _cost(self, positions: Records) -> Floats:
-        assert self._worth is not None
-        return _COST_OF_WORTH * self._worth(positions)
+    def _cost(self, positions: Positions) -> Floats:
+        assert self._value is not None
+        return _COST_OF_VALUE * self._value(positions)
 
 
 def _up_to_a_reveal(game: Game, line: list[Move]) -> list[Move]:

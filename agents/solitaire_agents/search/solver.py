@@ -4,17 +4,17 @@ import functools
 import itertools
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from solitaire_agents.analysis.costs import WeightsArray, weights_for
 from solitaire_agents.search.best_first import LearnedCost, Search
-from solitaire_agents.search.costs import weights_for
 from solitaire_agents.search.shortening import shorten
 from solitaire_agents.search.tree import bytes_per_node
 from solitaire_envs import Game, Move, Rules
-from solitaire_envs.engine.records import Records
-from solitaire_envs.errors import InputError, check_whole
+from solitaire_envs.errors import InputError, as_positive, as_real, as_whole
 
 MAX_POSITIONS = 10**12
 MIN_MEMORY_GB = 0.5
@@ -39,6 +39,36 @@ class Solution:
     seconds: float
 
 
+@dataclass
+class Limits:
+    """Checked, and fit for JSON."""
+
+    seconds: float | None
+    positions: int | None
+    memory_gb: float = 2.0
+
+    def __post_init__(self) -> None:
+        is_timed = self.seconds not in (None, math.inf)
+        self.seconds = as_positive("seconds", self.seconds) if is_timed else None
+        if self.positions is not None:
+            self.positions = as_whole("positions", self.positions, 1, MAX_POSITIONS)
+        self.memory_gb = as_real("the memory limit in GB", self.memory_gb, MIN_MEMORY_GB)
+
+
+class Clock:
+    """A limit on time that starts now, and that a person may cut short."""
+
+    def __init__(self, seconds: float = math.inf, is_cancelled: Callable[[], bool] = bool) -> None:
+        self._start, self._seconds, self._is_cancelled = time.monotonic(), seconds, is_cancelled
+
+    @property
+    def share_used(self) -> float:
+        return (time.monotonic() - self._start) / self._seconds
+
+    def is_up(self) -> bool:
+        return self.share_used > 1 or self._is_cancelled()
+
+
 def solve(
     game: Game,
     *,
@@ -50,29 +80,22 @@ def solve(
 
     The result is the same on every run, unless the seconds run out.
     """
-    check_limits(seconds, positions, memory_gb)
-    _compile_kernels()
-    return search_for_win(game, seconds or math.inf, positions or MAX_POSITIONS, memory_gb)
-
-
-def check_limits(seconds: float | None, positions: int | None, memory_gb: float) -> None:
-    if seconds is not None and not seconds > 0:
-        raise InputError(f"seconds must be above 0, not {seconds}")
-    if positions is not None:
-        check_whole("positions", positions, 1, MAX_POSITIONS)
-    if not MIN_MEMORY_GB <= memory_gb < math.inf:
-        raise InputError(f"the memory limit must be at least {MIN_MEMORY_GB} GB, not {memory_gb}")
+    if not isinstance(game, Game):
+        raise InputError(f"solve takes a Game, not {game!r}")
+    limits = Limits(seconds, positions, memory_gb)
+    rehearse_solver()
+    clock = Clock(limits.seconds or math.inf)
+    return search_for_win(game, clock, limits.positions or MAX_POSITIONS, limits.memory_gb)
 
 
 def search_for_win(
     game: Game,
-    seconds: float,
-    positions: int,
+    clock: Clock,
+    positions: int = MAX_POSITIONS,
     memory_gb: float = 2.0,
     learned_cost: LearnedCost | None = None,
 ) -> Solution:
     start = time.monotonic()
-    deadline = start + seconds
     room = int(memory_gb * 1e9 - _INTERPRETER_BYTES) // bytes_per_node(game.rules)
     largest = min(room, _MAX_TREE_NODES)
     verdict, moves, used = "unknown", [], 0
@@ -84,21 +107,21 @@ def search_for_win(
             search = Search(game, budget, weights, learned_cost, skips_idle_splits=is_narrow)
         except MemoryError:
             break
-        search.run(deadline)
+        search.run(clock.is_up)
         used += search.positions
         if search.has_won:
             verdict, moves = "won", shorten(game, search.winning_line())
-        elif search.proves_loss(deadline):
+        elif search.proves_loss(clock.is_up):
             verdict = "lost"
         is_narrow &= not search.is_exhausted
         del search  # Free its memory before the next attempt takes more.
-        is_out_of_means = budget == largest or used >= positions or time.monotonic() > deadline
+        is_out_of_means = budget == largest or used >= positions or clock.is_up()
         if verdict != "unknown" or is_out_of_means:
             break
     return Solution(verdict, moves, used, time.monotonic() - start)
 
 
-def _weights_for_attempt(rules: Rules, attempt: int) -> Records:
+def _weights_for_attempt(rules: Rules, attempt: int) -> WeightsArray:
     weights = weights_for(rules)
     if attempt > 0:
         values = weights.view(np.float64)
@@ -107,11 +130,11 @@ def _weights_for_attempt(rules: Rules, attempt: int) -> Records:
 
 
 @functools.cache
-def _compile_kernels() -> None:
+def rehearse_solver() -> None:
     """Win one tiny game and lose another, so that compiling never counts against a time limit."""
     tiny = Rules(name="tiny", decks=1, piles=2, dealt=4, lowest_rank=11)
     verdicts = set()
     for deal in itertools.count(1):
-        verdicts.add(search_for_win(Game(tiny, deal), math.inf, _FIRST_ATTEMPT).verdict)
+        verdicts.add(search_for_win(Game(tiny, deal), Clock(), _FIRST_ATTEMPT).verdict)
         if verdicts >= {"won", "lost"}:
             return

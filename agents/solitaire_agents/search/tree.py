@@ -1,77 +1,78 @@
 """The memory of one search: the positions that it has seen, and the way back from each."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.search.costs import SCRATCH
+from solitaire_agents.networks.network import Floats
+from solitaire_agents.search.containers import ENTRY, SLOT, SLOTS_PER_KEY, Heap, Slots
 from solitaire_envs import Rules
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.piles import clear_piles, count_foundations, push
+from solitaire_envs.engine.machine import clear_record, copy_items
+from solitaire_envs.engine.piles import finish_arranging
 from solitaire_envs.engine.records import (
     MAX_ACTIONS,
     MOVE,
-    MOVE_LIST,
     POSITION,
-    RULES,
     Position,
-    Records,
+    Positions,
+    Rows,
+    RulesArray,
     RulesRecord,
-    rules_record,
+    rules_array,
 )
+from solitaire_envs.rules.record import MAX_HEIGHT
+
+Nodes: TypeAlias = NDArray[Any]
+TreeStates: TypeAlias = NDArray[Any]
 
 NO_NODE = -1
-SLOTS_PER_NODE = 2  # A hash table stays quick while it is half empty.
 
 NODE = np.dtype(
     [
         ("parent", np.int32),
-        ("crowd", np.int32),  # Its slot in `Tree.attention`.
+        ("likeness", np.int32),  # Its slot in `Tree.visits`, which positions like it share.
         ("cost", np.float32),
         ("depth", np.int32),
         ("move", MOVE),
         ("stock_size", np.int8),
-        ("crowding", np.int8),  # The level of crowding that its place in the queue allows for.
+        ("staleness", np.int8),  # The loss of novelty that its place in the queue allows for.
     ],
     align=True,
 )
-SLOT = np.dtype([("key", np.uint64), ("node_after", np.int32)])  # 0 marks a free slot.
-ENTRY = np.dtype([("priority", np.float32), ("node", np.int32)])
 
 STATE = np.dtype(
     [
-        ("rules", RULES),
         ("stops_at_reveals", np.bool_),
         ("skips_idle_splits", np.bool_),
         ("uses_hand_made_cost", np.bool_),
+        ("uses_learned_cost", np.bool_),
         ("has_skipped", np.bool_),
         ("nodes", np.int64),
         ("queued", np.int64),
         ("fresh", np.int64),  # How many of the newest nodes are waiting for a cost.
         ("winner", np.int64),
         ("root", POSITION),
-        ("parent", POSITION),
-        ("legal", MOVE_LIST),
-        ("scratch", SCRATCH),
     ],
     align=True,
 )
 
 
 class Tree(NamedTuple):
-    states: Records  # An array of one.
-    nodes: Records
-    piles: NDArray[np.int8]  # For each node, its piles' cells, with a 0 after each pile.
-    slots: Records  # A hash table from position keys to nodes.
-    queue: Records  # A binary heap of the nodes not yet expanded.
-    attention: NDArray[np.int32]  # How many nodes of each crowd have been expanded.
-    fresh: Records  # The positions that are waiting for a cost,
-    learned_costs: NDArray[np.float32]  # and what a learned cost adds to it.
+    rules: RulesArray
+    states: TreeStates  # An array of one.
+    nodes: Nodes
+    piles: NDArray[np.int8]  # For each node, its piles' heights and then their cells.
+    slots: Slots  # From position keys to nodes.
+    queue: Heap  # The nodes not yet expanded.
+    visits: NDArray[np.int32]  # How many nodes of each likeness have been expanded.
+    fresh: Positions  # The positions that are waiting for a cost,
+    learned_costs: Floats  # and what a learned cost adds to it.
 
 
 def bytes_per_node(rules: Rules) -> int:
-    fixed = NODE.itemsize + SLOTS_PER_NODE * SLOT.itemsize + ENTRY.itemsize
+    fixed = NODE.itemsize + SLOTS_PER_KEY * SLOT.itemsize + ENTRY.itemsize
     return fixed + np.int32().itemsize + rules.cards + rules.piles
 
 
@@ -79,13 +80,13 @@ def new_trees(rules: Rules, budget: int, count: int) -> Tree:
     """Empty trees, stacked, each with room to finish the expansion that takes it past `budget`."""
     capacity = budget + MAX_ACTIONS
     states = np.zeros(count, STATE)
-    states["rules"] = rules_record(rules)
     states["winner"] = NO_NODE
     return Tree(
+        rules_array(rules),
         states,
         np.empty((count, capacity), NODE),
         np.empty((count, capacity, rules.cards + rules.piles), np.int8),
-        np.zeros((count, capacity * SLOTS_PER_NODE), SLOT),
+        np.zeros((count, capacity * SLOTS_PER_KEY), SLOT),
         np.empty((count, capacity), ENTRY),
         np.zeros((count, capacity), np.int32),
         np.empty(count * MAX_ACTIONS, POSITION),
@@ -93,66 +94,53 @@ def new_trees(rules: Rules, budget: int, count: int) -> Tree:
     )
 
 
-def new_tree(rules: Rules, root: Records, budget: int) -> Tree:
-    states, *by_tree, fresh, learned_costs = new_trees(rules, budget, 1)
+def new_tree(rules: Rules, root: Positions, budget: int) -> Tree:
+    record, states, *by_tree, fresh, learned_costs = new_trees(rules, budget, 1)
     states["root"] = root
-    return Tree._make([states, *(array[0] for array in by_tree), fresh, learned_costs])
+    return Tree._make([record, states, *(array[0] for array in by_tree), fresh, learned_costs])
 
 
 @kernel
 def tree_at(trees: Tree, index: int, first_fresh: int) -> Tree:
     """One of the trees. All their fresh positions lie end to end, in one array."""
     return Tree(
+        trees.rules,
         trees.states[index : index + 1],
         trees.nodes[index],
         trees.piles[index],
         trees.slots[index],
         trees.queue[index],
-        trees.attention[index],
+        trees.visits[index],
         trees.fresh[first_fresh:],
         trees.learned_costs[first_fresh:],
     )
 
 
 @kernel
-def find_slot(slots: Records, key: np.uint64) -> Any:
-    """The slot that holds a key or, if none does, the free slot where it belongs."""
-    index = np.int64(key % np.uint64(len(slots)))
-    while slots[index].node_after != 0 and slots[index].key != key:
-        index = index + 1 if index + 1 < len(slots) else 0  # type: ignore[assignment]
-    return slots[index]
-
-
-@kernel
 def store_piles(rules: RulesRecord, position: Position, row: NDArray[np.int8]) -> None:
-    place = np.uint64(0)
+    place = rules.piles
     for pile in range(rules.piles):
-        for level in range(position.height[pile] + 1):
-            row[place] = position.cells[pile, level] if level < position.height[pile] else 0
-            place += np.uint64(1)
+        row[pile] = height = position.height[pile]
+        copy_items(row, place, position.cells, pile * MAX_HEIGHT, height)
+        place += height
 
 
 @kernel
 def load_position(tree: Tree, node: int, position: Position) -> None:
     """Rebuild a node's position."""
-    state = tree.states[0]
-    rules = state.rules
+    rules, row = tree.rules[0], tree.piles[node]
+    clear_record(position)
     position.stock_size = tree.nodes[node].stock_size
-    for place in range(position.stock_size):
-        position.stock[place] = state.root.stock[place]
-    clear_piles(rules, position)
-    pile = 0
-    for cell in tree.piles[node]:
-        if cell != 0:
-            push(position, pile, cell)
-            continue
-        pile += 1
-        if pile == rules.piles:
-            break
-    count_foundations(rules, position)
+    copy_items(position.stock, 0, tree.states[0].root.stock, 0, position.stock_size)
+    place = rules.piles
+    for pile in range(rules.piles):
+        position.height[pile] = row[pile]
+        copy_items(position.cells, pile * MAX_HEIGHT, row, place, row[pile])
+        place += row[pile]
+    finish_arranging(rules, position)
 
 
 @kernel
-def load_positions(tree: Tree, nodes: NDArray[np.intp], positions: Records) -> None:
+def load_positions(tree: Tree, nodes: Rows, positions: Positions) -> None:
     for index in range(len(nodes)):
         load_position(tree, nodes[index], positions[index])

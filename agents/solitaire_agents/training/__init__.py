@@ -1,1 +1,1 @@
-"""PPO training. Only `options` can be imported without the `train` extra."""
+"""One loop that checks, saves and resumes, and the learners that it drives."""

@@ -1,152 +1,83 @@
-"""The move network in torch, as a MaskablePPO policy.
+"""A network as the policy object that Stable-Baselines3 and its callbacks expect."""
 
-A position's value is the worth of its moves, weighted by the policy, less the score that it has
-already. So the critic needs no pass of its own, and it learns the very positions that a fair
-search compares: those just before a card is turned up.
-"""
+from typing import Any
 
-from typing import Any, NamedTuple
-
+import numpy as np
 import torch
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
-from torch import Tensor, nn
+from stable_baselines3.common.type_aliases import Schedule
 
-from solitaire_agents.networks.afterstates import DEALS, MOVE_KINDS
-from solitaire_agents.networks.encoder import Encoder
-from solitaire_agents.networks.move_network import HEADS, HIDDEN, POOL_GAIN, logit_from, worth_from
-from solitaire_agents.networks.tokens import FAMILIES, ROWS
-from solitaire_agents.networks.vectors import WIDTH
-from solitaire_envs import Rules
-from solitaire_envs.engine.records import Records
+from solitaire_agents.networks.network import Network, ObservationNetwork
+from solitaire_agents.storage.runs import Arrays
+from solitaire_envs.game.unpacking import states_from_cards
 
-_FORBIDDEN = -1e8
-_WIN_HEAD = 1
-_TABLE_SPREAD = 0.02
-_FIRST_WIN_LOGIT = -2.0
+FORBIDDEN = -1e8  # A logit.
 _ADAM_EPSILON = 1e-6
-_LEAST_PROBABILITY = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
+_OPTIMIZER = "optimizer/"
 
 
-class _Embed(torch.autograd.Function):
-    """The compiled embedding, which is many times faster than torch's sparse layers on a CPU."""
-
-    @staticmethod
-    def forward(
-        context: Any, table: Tensor, encoder: Encoder, positions: Records, will_deal: Any
-    ) -> Tensor:
-        context.encoder = encoder
-        pooled = encoder.embed(positions, will_deal, table.detach().cpu().numpy(), learning=True)
-        return torch.from_numpy(pooled).to(table.device)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
-        table_gradient = context.encoder.table_gradient(gradients[0].cpu().numpy())
-        return torch.from_numpy(table_gradient).to(gradients[0].device), None, None, None
-
-
-class Judgement(NamedTuple):
-    log_probabilities: Tensor  # (observations, actions)
-    returns: Tensor  # The return expected from each action, in the same shape.
-    entropy: Tensor  # (observations,)
-    values: Tensor  # (observations, 1)
-
-
-class MovePolicy(MaskableActorCriticPolicy):
-    def __init__(self, *args: Any, rules: Rules, reward: str, **kwargs: Any) -> None:
-        self._actions = rules.actions
-        self._encoder = Encoder(rules, reward)
+class NetworkPolicy(MaskableActorCriticPolicy):
+    def __init__(
+        self, *args: Any, network: Network, rng: np.random.Generator, **kwargs: Any
+    ) -> None:
+        self.network, self._rng = network, rng
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.table = nn.Parameter(torch.randn(ROWS, WIDTH) * _TABLE_SPREAD)
-        self.kinds = nn.Parameter(torch.zeros(MOVE_KINDS, 2))
-        self.hidden = nn.Linear(FAMILIES * WIDTH, HIDDEN)
-        self.heads = nn.Linear(HIDDEN, HEADS)
-        nn.init.zeros_(self.heads.weight)
-        self.heads.bias.data = torch.tensor([0, _FIRST_WIN_LOGIT, 0])
-        self.optimizer = torch.optim.Adam(
-            self.parameters(), lr_schedule(1), eps=_ADAM_EPSILON, fused=True
-        )
+        self.module = self.network.prepare_training(self._rng)
+        self.optimizer = new_optimizer(self.module, lr_schedule(1))
 
-    def _read(self, positions: Records, will_deal: Any) -> tuple[Tensor, ...]:
-        """Each position's preference, win logit and rest."""
-        pooled = _Embed.apply(self.table, self._encoder, positions, will_deal)  # type: ignore[no-untyped-call]
-        hidden = nn.functional.linear(pooled, POOL_GAIN * self.hidden.weight, self.hidden.bias)
-        return tuple(self.heads(hidden.relu()).unbind(1))
+    @property
+    def trained(self) -> list[torch.Tensor]:
+        return [parameter for parameter in self.module.parameters() if parameter.requires_grad]
 
-    def win_logits(self, positions: Records) -> Tensor:
-        return self._read(positions, self._encoder.deals_next(positions))[_WIN_HEAD]
-
-    def keep_only_the_win_head(self) -> None:
-        """Make the worth of a position, under the "win" reward, its chance to win."""
-        is_kept = torch.arange(HEADS, device=self.device) == _WIN_HEAD
-        self.heads.weight.data *= is_kept[:, None]
-        self.heads.bias.data *= is_kept
-
-    def judge(self, observations: PyTorchObs, masks: Any) -> Judgement:
-        assert isinstance(observations, Tensor)
-        shape = (len(observations), self._actions)
-        allowed = torch.ones(shape) if masks is None else torch.as_tensor(masks).reshape(shape)
-        candidates, positions, scores = self._encoder.afterstates(
-            observations.cpu().numpy(), allowed.cpu().numpy() != 0
-        )
-        rows, actions, kinds, idle = (
-            torch.from_numpy(candidates[field].copy()).to(self.device)
-            for field in ("row", "action", "kind", "idle")
-        )
-        preference, win_logit, rest = self._read(positions, candidates["kind"] == DEALS)
-        scores_after = torch.from_numpy(self._encoder.scores(positions)).to(self.device)
-        worth = worth_from(win_logit.sigmoid(), rest, scores_after)
-        logits = logit_from(preference, worth.detach(), self.kinds.index_select(0, kinds), idle)
-
-        all_logits = logits.new_full(shape, _FORBIDDEN).index_put((rows, actions), logits)
-        log_probabilities = all_logits.log_softmax(1)
-        listed = log_probabilities[rows, actions]
-        expected = worth - torch.from_numpy(scores).to(self.device)[rows]
-        zeros = worth.new_zeros(len(observations))
-        return Judgement(
-            log_probabilities,
-            returns=worth.new_zeros(shape).index_put((rows, actions), expected),
-            entropy=zeros.index_add(0, rows, -listed.exp() * listed),
-            values=zeros.index_add(0, rows, listed.exp() * expected)[:, None],
-        )
-
-    def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        judgement = self.judge(obs, action_masks)
-        log_probabilities = judgement.log_probabilities
-        if deterministic:
-            actions = log_probabilities.argmax(1, keepdim=True)
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
+        """For `predict`. A network that reads afterstates is given "cards", and finds them."""
+        network, observations = self.network, obs.cpu().numpy()
+        if isinstance(network, ObservationNetwork):
+            logits = network.read(observations)[0]
         else:
-            is_likely = log_probabilities.softmax(1) > _LEAST_PROBABILITY
+            states = states_from_cards(network.setup, observations)
+            masks = states.masks()
             if action_masks is not None:
-                # PPO stores this very array, so its update skips the moves that are ruled out here.
-                action_masks &= is_likely.cpu().numpy()
-            log_probabilities = log_probabilities.masked_fill(~is_likely, _FORBIDDEN).log_softmax(1)
-            actions = _sample(log_probabilities)
-        return actions[:, 0], judgement.values, log_probabilities.gather(1, actions)[:, 0]
-
-    def evaluate_actions(
-        self, obs: Tensor, actions: Tensor, action_masks: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The value given is the action's own, since that is what its return measures."""
-        judgement = self.judge(obs, action_masks)
-        chosen = actions.long().view(-1, 1)
-        log_probabilities = judgement.log_probabilities.gather(1, chosen)[:, 0]
-        return judgement.returns.gather(1, chosen), log_probabilities, judgement.entropy
-
-    def predict_values(self, obs: PyTorchObs) -> Tensor:
-        return self.judge(obs, None).values
-
-    def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> MaskableDistribution:
-        return self.action_dist.proba_distribution(self.judge(obs, action_masks).log_probabilities)
+                masks &= np.asarray(action_masks, bool).reshape(masks.shape)
+            live = np.flatnonzero(states.ends == "")
+            rows, actions, listed, _ = network.forward(states[live], masks[live])
+            logits = listed.new_full(
+                masks.shape, FORBIDDEN / 2
+            )  # Still above what the mask forbids.
+            logits[live[rows], actions] = listed
+        distribution = self.action_dist.proba_distribution(logits)
+        distribution.apply_masking(action_masks)
+        return distribution
 
 
-def _sample(log_probabilities: Tensor) -> Tensor:
-    """One draw a row, where `torch.multinomial` would make one for every action."""
-    cumulative = log_probabilities.softmax(1).cumsum(1)
-    totals = cumulative[:, -1:]
-    return torch.searchsorted(cumulative, (1 - torch.rand_like(totals)) * totals)
+def new_optimizer(module: torch.nn.Module, learning_rate: float) -> torch.optim.Adam:
+    return torch.optim.Adam(module.parameters(), learning_rate, eps=_ADAM_EPSILON, fused=True)
+
+
+def weights_of(module: torch.nn.Module) -> Arrays:
+    return {name: _as_array(tensor) for name, tensor in module.state_dict().items()}
+
+
+def state_of(module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Arrays:
+    """The weights, and the optimizer's memory under names such as optimizer/0/exp_avg."""
+    state = weights_of(module)
+    for parameter, memory in optimizer.state_dict()["state"].items():
+        state |= {f"{_OPTIMIZER}{parameter}/{name}": _as_array(it) for name, it in memory.items()}
+    return state
+
+
+def set_state(module: torch.nn.Module, optimizer: torch.optim.Optimizer, state: Arrays) -> None:
+    """Any other entries whose names have a slash are passed over."""
+    module.load_state_dict({key: torch.tensor(it) for key, it in state.items() if "/" not in key})
+    memories: dict[int, dict[str, Any]] = {}
+    for key in filter(lambda key: key.startswith(_OPTIMIZER), state):
+        _, parameter, name = key.split("/")
+        memories.setdefault(int(parameter), {})[name] = torch.tensor(state[key])
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": memories})
+
+
+def _as_array(tensor: torch.Tensor) -> Any:
+    return tensor.detach().cpu().numpy().copy()

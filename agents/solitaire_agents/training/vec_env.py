@@ -1,18 +1,24 @@
 """The native vector env, in the shape that Stable-Baselines3 wants."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from numpy.typing import NDArray
-from stable_baselines3.common.vec_env import VecEnv
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+from numpy.typing import ArrayLike, NDArray
 
-from solitaire_envs import Rules
+from solitaire_agents.extras import needs_extra
+from solitaire_envs import Rules, States
+from solitaire_envs.adapters.starts import Starts
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
+from solitaire_envs.engine.records import Masks
 from solitaire_envs.errors import InputError
+
+with needs_extra("train"):
+    from stable_baselines3.common.vec_env import VecEnv
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 
 class SB3VecEnv(VecEnv):
@@ -22,64 +28,116 @@ class SB3VecEnv(VecEnv):
     """
 
     def __init__(self, game: str | Rules, num_envs: int, **options: Any) -> None:
-        self._envs = SolitaireVectorEnv(
+        self.native = envs = SolitaireVectorEnv(
             game, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options
         )
-        super().__init__(
-            num_envs, self._envs.single_observation_space, self._envs.single_action_space
-        )
-        self._masks: NDArray[np.bool_] = np.ones((num_envs, 0), np.bool_)  # Until a reset.
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        self._started = time.time()
 
     def reset(self) -> NDArray[Any]:
-        if any(options != self._options[0] for options in self._options):
-            raise InputError("every env must be given the same reset options")
-        observations, info = self._envs.reset(seed=self._seeds, options=self._options[0])
+        first = self._options[0]
+        if all(options == first for options in self._options):
+            observations, info = self.native.reset(seed=self._seeds, options=first)
+        else:
+            self.native.reset(seed=self._seeds)
+            for env, options in enumerate(self._options):
+                if options:
+                    # The seed again, so that its stream of deals starts as a single env's would.
+                    alone = {"reset_mask": np.arange(self.num_envs) == env}
+                    observations, info = self.native.reset(
+                        seed=self._seeds, options=options | alone
+                    )
         self._reset_seeds()
         self._reset_options()
-        self._masks = info["action_mask"].view(bool)
+        self._returns[:] = self._lengths[:] = 0
+        self.reset_infos = [_info_of(info, env) for env in range(self.num_envs)]
         return observations
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, ended, _, info = self._envs.step(self._actions)
-        self._masks = info["action_mask"].view(bool)
+        observations, rewards, terminated, truncated, info = self.native.step(self._actions)
+        self._returns += rewards
+        self._lengths += 1
+        ended = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for env in np.flatnonzero(ended):
-            final = info["final_info"]
-            infos[env] = {
-                "end": final["end"][env],
-                "is_success": bool(final["is_success"][env]),
-                "deal": int(final["deal"][env]),
+        for env in np.flatnonzero(ended).tolist():
+            totals = {"r": float(self._returns[env]), "l": int(self._lengths[env])}
+            infos[env] = _info_of(info["final_info"], env) | {
                 "terminal_observation": info["final_obs"][env],
-                "TimeLimit.truncated": False,
+                "TimeLimit.truncated": not terminated[env],
+                "episode": totals | {"t": round(time.time() - self._started, 6)},  # As `Monitor`.
             }
+            self.reset_infos[env] = _info_of(info, env)
+        self._returns[ended] = self._lengths[ended] = 0
         return observations, rewards.astype(np.float32), ended, infos
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        return self._masks
+    def action_masks(self) -> Masks:
+        return self.native.action_masks()
+
+    @property
+    def states(self) -> States:
+        return self.native.states
+
+    def set_starts(self, starts: Starts | None, weights: ArrayLike | None = None) -> None:
+        self.native.set_starts(starts, weights)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name != "action_masks":
+        envs = list(self._get_indices(indices))
+        if method_name in ("action_masks", "render"):
+            by_env = getattr(self.native, method_name)()
+            return [None if by_env is None else by_env[env] for env in envs]
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(args[0], indices)
+        if method_name != "set_starts":
             raise AttributeError(f"there are no single envs to call {method_name} on")
-        return list(self._masks[list(self._get_indices(indices))])
+        self._check_all(envs, method_name)
+        self.set_starts(*args, **kwargs)
+        return [None] * len(envs)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self._envs, attr_name) for _ in self._get_indices(indices)]
+        envs = self._get_indices(indices)
+        if attr_name in ("game", "states"):
+            states = self.states
+            return [states.game(env) if attr_name == "game" else states[env] for env in envs]
+        name = f"single_{attr_name}" if attr_name.endswith("_space") else attr_name
+        return [getattr(self.native, name) for _ in envs]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name in ("game", "states") or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise AttributeError(f"there are no single envs to set {attr_name} on")
+        self._check_all(list(self._get_indices(indices)), attr_name)
+        setattr(self.native, attr_name, value)
+
+    def _check_all(self, envs: list[int], name: str) -> None:
+        if sorted(envs) != list(range(self.num_envs)):
+            raise InputError(f"all the envs share {name}, so it cannot be given to only some")
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
+    def render(self, mode: str | None = None) -> Any:
+        if (mode or self.render_mode) == self.render_mode == "ansi":
+            return "\n\n".join(self.env_method("render"))
+        return super().render(mode)
+
     def get_images(self) -> Sequence[NDArray[Any] | None]:
-        return list(self._envs.render() or [])
+        return (
+            self.env_method("render") if self.render_mode == "rgb_array" else [None] * self.num_envs
+        )
 
     def close(self) -> None:
-        self._envs.close()
+        self.native.close()
+
+
+def _info_of(info: dict[str, Any], env: int) -> dict[str, Any]:
+    """One env's info, as a single env gives it."""
+    plain = {key: info[key].item(env) for key in ("end", "is_success", "deal")}
+    return {"action_mask": info["action_mask"][env].copy(), **plain}

@@ -1,15 +1,16 @@
 """Asking an agent what it would play. It sees what it would see in an evaluation, and no more."""
 
+import threading
 from typing import Any
 
 import numpy as np
 
+from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent
-from solitaire_agents.players.turn import Turn
+from solitaire_agents.players.table import seat, take_turn
 from solitaire_agents.viewer.history import History
 from solitaire_agents.viewer.replay import ENDINGS
-from solitaire_envs import Game, Move, Rules
-from solitaire_envs.adapters.env import SolitaireEnv
+from solitaire_envs import Move, Rules, States
 from solitaire_envs.errors import InputError
 
 Advice = dict[str, Any]
@@ -20,72 +21,55 @@ class Adviser:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._seats: dict[Rules, _Seat] = {}
+        self._agents: dict[Rules, Agent] = {}
+        self._one_at_a_time = threading.Lock()
         self._start = ""
         self._moves: list[str] = []
         self._advice: Advice = {}
 
     def advise(self, history: History) -> Advice:
         rules = history.start.rules
-        if rules not in self._seats:
-            self._seats[rules] = _Seat(self._name, rules)
-        seat = self._seats[rules]
         start, moves = history.start.to_text(), [str(move) for move in history.moves]
-        is_same_game = start == self._start
-        if is_same_game and moves == self._moves:
+        with self._one_at_a_time:
+            if rules not in self._agents:
+                self._agents[rules] = find_agent(self._name, rules)
+            agent, is_same_game = self._agents[rules], start == self._start
+            if is_same_game and moves == self._moves:
+                return self._advice
+            self._start = ""  # If the agent fails, the next request begins afresh.
+            is_taken = is_same_game and moves == [*self._moves, self._advice["move"]]
+            if not is_taken:
+                agent.reset()
+                self._rng, self._shuffler = np.random.default_rng(0).spawn(2)
+                self._states = seat(agent, [history.start])
+            for move in history.moves[-1:] if is_taken else history.moves:
+                self._states = _after(agent, self._states, move)
+            self._advice = self._ask(agent)
+            self._start, self._moves = start, moves
             return self._advice
-        self._start = ""  # If the agent fails, the next request begins afresh.
-        if is_same_game and moves == [*self._moves, self._advice["move"]]:
-            seat.follow(history.moves[-1])
-        else:
-            seat.sit_down(history)
-        self._advice = seat.advise()
-        self._start, self._moves = start, moves
-        return self._advice
 
-
-class _Seat:
-    """A player with an env, which holds the recent positions and the idle count."""
-
-    def __init__(self, name: str, rules: Rules) -> None:
-        self._player = find_agent(name, rules).build()
-        self._env = SolitaireEnv(rules, observation=self._player.observation)
-        self._info: dict[str, Any] = {}
-
-    def sit_down(self, history: History) -> None:
-        self._player.reset()
-        self._rng, self._shuffler = np.random.default_rng(0).spawn(2)
-        self._start_at(history.start)
-        for move in history.moves:
-            self.follow(move)
-
-    def follow(self, move: Move) -> None:
-        game = self._env.game
-        action = game.move_to_action(move)
-        is_allowed = not self._info["end"] and self._info["action_mask"][action]
-        if is_allowed and game.action_to_move(action) == move:
-            self._observation, _, _, _, self._info = self._env.step(action)
-        else:  # A person may repeat a position, or use any empty pile. The env cannot follow that.
-            game.play(move)
-            self._start_at(game)
-
-    def advise(self) -> Advice:
-        if end := self._info["end"]:
-            return {"move": None, "end": ENDINGS[end]}
-        game, mask = self._env.game, self._env.action_masks()
-        unseen = game.determinize(self._shuffler)
-        choice = self._player.choose(Turn(self._observation.copy(), mask.copy(), unseen, self._rng))
-        action = game.move_to_action(choice) if isinstance(choice, Move | str) else choice
-        move = game.action_to_move(np.asarray(action).item())
-        if not mask[action]:
-            raise InputError(f"the agent chose {move}, which its mask forbids")
-        advice: Advice = {"move": str(move)}
-        if hasattr(self._player.agent, "assess"):
-            chances, value = self._player.agent.assess(self._observation, mask)
-            allowed = sorted(np.flatnonzero(mask).tolist(), key=lambda action: -chances[action])
-            advice["value"] = float(value)
+    def _ask(self, agent: Agent) -> Advice:
+        """Where an evaluation would have ended the game, a person may still want a hint."""
+        game, end = self._states.game(0), self._states.ends[0]
+        advice: Advice = {"move": None, "end": ENDINGS.get(end)}
+        self._states = states = seat(agent, [game]) if end else self._states
+        if states.ends[0]:
+            return advice
+        _, [advice["move"]] = take_turn(agent, states, self._shuffler, [self._rng])
+        if advice["move"] is None:
+            raise InputError("the agent chose a move that its mask forbids")
+        if assessment := agent.assess(states.determinize(np.random.default_rng(0))):
+            chances, value = assessment
+            allowed = sorted(np.flatnonzero(states.masks()).tolist(), key=lambda it: -chances[it])
+            advice["value"], advice["reward"] = float(value), agent.reward
             advice["chances"] = [(str(game.action_to_move(a)), float(chances[a])) for a in allowed]
         return advice
 
-    def _start_at(self, game: Game) -> None:
-        self._observation, self._info = self._env.reset(options={"game": game})
+
+def _after(agent: Agent, states: States, move: Move) -> States:
+    game = states.game(0)
+    action = game.move_to_action(move)
+    if not states.ends[0] and states.masks()[0, action] and game.action_to_move(action) == move:
+        return states.step([action])[0]
+    game.play(move)  # A person may repeat a position, or use any empty pile. An episode cannot.
+    return seat(agent, [game])

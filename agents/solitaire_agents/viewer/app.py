@@ -1,30 +1,35 @@
 """The routes behind the page. They serve the page alone, and are no public API."""
 
+import contextlib
+import functools
 import io
-import itertools
 import mimetypes
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from solitaire_agents.search.solver import Solution, solve
+from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
+from solitaire_agents.search.turning_point import find_turning_point
+from solitaire_agents.tasks.comparing import compare
 from solitaire_agents.viewer.adviser import Adviser
 from solitaire_agents.viewer.guard import guard
 from solitaire_agents.viewer.history import read_history
+from solitaire_agents.viewer.jobs import Jobs
 from solitaire_agents.viewer.library import Library
-from solitaire_agents.viewer.postmortem import explain, find_turning_point
 from solitaire_agents.viewer.replay import ENDINGS
 from solitaire_agents.viewer.scene import describe_game, describe_scene
-from solitaire_envs import Card, Game
+from solitaire_envs import Card
 from solitaire_envs.drawing.cards import WIDTH, card_image
-from solitaire_envs.errors import InputError, check_whole
+from solitaire_envs.engine.compiling import COMPILING, is_compiling
+from solitaire_envs.errors import InputError, as_whole
 from solitaire_envs.rules.cards import ACE, KING, SUITS
-from solitaire_envs.rules.games import GAMES
 
 MAX_REQUEST_BYTES = 1_000_000
 _MOST_GAMES_LISTED = 200
+_FINDER_LIMITS = 2  # The finder has this many times the solver's limit for one position.
 _CARD_WIDTH = 2 * WIDTH  # Sharp on dense screens.
 _CARD_CACHE_SECONDS = 3600
 _FACES = [Card(rank, suit) for rank in range(ACE, KING + 1) for suit in range(SUITS)]
@@ -74,10 +79,11 @@ def _add_page(app: Flask, library: Library) -> None:
     @app.post("/api/setup")
     def setup() -> Json:
         return {
-            "games": [describe_game(rules) for rules in GAMES.values()],
+            "games": [describe_game(rules) for rules in library.games.values()],
             "agents": list(library.agents),
-            "players": sorted({saved.player for saved in library.saved}),
-            "opensOnSaved": library.opens_on_saved,
+            "players": list(library.saved),
+            "hasReport": library.results is not None,
+            "opening": library.opening,
         }
 
     @app.post("/api/scene")
@@ -86,59 +92,78 @@ def _add_page(app: Flask, library: Library) -> None:
 
 
 def _add_saved_games(app: Flask, library: Library) -> None:
-    @app.post("/api/saved")
+    @app.post("/api/saved-games")
     def search() -> Json:
         match request.json:
-            case {"player": str(player), "deal": str(deal), "lostOnly": bool(lost_only)}:
-                found = (
-                    {"index": index, "deal": str(saved.deal or ""), "end": ENDINGS[saved.outcome]}
-                    for index, saved in enumerate(library.saved)
-                    if saved.player == player
-                    and str(saved.deal or "").startswith(deal.strip())
-                    and not (lost_only and saved.outcome == "won")
-                )
-                return {"games": list(itertools.islice(found, _MOST_GAMES_LISTED))}
+            case {"player": str(player), "deal": str(start), "lostOnly": bool(lost_only)}:
+                found = [
+                    {"deal": deal, "end": saved.outcome}
+                    for deal, saved in library.saved.get(player, {}).items()
+                    if deal.startswith(start.strip()) and not (lost_only and saved.outcome == "won")
+                ]
+                return {"games": found[:_MOST_GAMES_LISTED], "count": len(found)}
         raise InputError("a search gives a player, the start of a deal and whether to skip wins")
 
-    @app.post("/api/saved/<int:index>")
-    def moves(index: int) -> Json:
-        if index >= len(library.saved):
+    @app.post("/api/saved-game")
+    def saved_game() -> Json:
+        match request.json:
+            case {"player": str(player), "deal": str(deal)}:
+                saved = library.find_saved(player, deal)
+                return {"moves": saved.moves.splitlines(), "end": ENDINGS[saved.outcome]}
+        raise InputError("a saved game is named by its player and its deal")
+
+    @app.get("/report")
+    @functools.cache
+    def report() -> str:
+        from solitaire_agents.reports.report import as_html  # Matplotlib is slow to import.
+
+        if library.results is None:
             abort(404)
-        return {"moves": library.saved[index].moves.splitlines()}
+        return as_html(compare(library.results), library.results, is_served=True)
 
 
 def _add_agents(app: Flask, library: Library) -> None:
     advisers = [Adviser(name) for name in library.agents]
-    one_at_a_time = threading.Lock()
 
     @app.post("/api/advice")
     def advice() -> Json:
         history = read_history(request.json, library)
-        agent = request.get_json().get("agent")
-        check_whole("an agent", agent, 0, len(advisers) - 1)
-        with one_at_a_time:
-            return advisers[int(agent)].advise(history)
+        agent = as_whole("an agent", request.get_json().get("agent"), 0, len(advisers) - 1)
+        return advisers[agent].advise(history)
 
 
 def _add_solver(app: Flask, library: Library) -> None:
+    jobs = Jobs()
     one_at_a_time = threading.Lock()  # Each search may take all the memory that it is allowed.
 
-    def solved(game: Game) -> Solution:
-        with one_at_a_time:
-            return solve(game, seconds=library.solver_seconds)
+    @contextlib.contextmanager
+    def solving(seconds: float) -> Iterator[Clock]:
+        with jobs.running(request.get_json().get("job")) as job, one_at_a_time:
+            rehearse_solver()
+            job.clock = Clock(seconds, lambda: job.is_cancelled)
+            yield job.clock
 
     @app.post("/api/verdict")
     def verdict() -> Json:
-        solution = solved(read_history(request.json, library).positions()[-1])
-        return {
-            "verdict": solution.verdict,
-            "length": len(solution.moves),
-            "move": str(solution.moves[0]) if solution.moves else None,
-        }
+        game = read_history(request.json, library).positions()[-1]
+        with solving(library.solver_seconds) as clock:
+            solution = search_for_win(game, clock)
+        move = str(solution.moves[0]) if solution.moves else None
+        return {"verdict": solution.verdict, "length": len(solution.moves), "move": move}
 
     @app.post("/api/turning-point")
     def turning_point() -> Json:
-        history = read_history(request.json, library)
-        point = find_turning_point(history.positions(), lambda game: solved(game).verdict)
-        text = explain(point, [str(move) for move in history.moves])
-        return {"text": text, "lastWinnable": point.last_winnable}
+        positions = read_history(request.json, library).positions()
+        with solving(_FINDER_LIMITS * library.solver_seconds) as clock:
+            point = find_turning_point(positions, clock)
+        return {"lastWinnable": point.last_winnable, "firstLost": point.first_lost}
+
+    @app.post("/api/progress/<name>")
+    def progress(name: str) -> Json:
+        clock = jobs[name].clock
+        return {"note": COMPILING if is_compiling() else "", "share": clock and clock.share_used}
+
+    @app.post("/api/cancel/<name>")
+    def cancel(name: str) -> Json:
+        jobs[name].is_cancelled = True
+        return {}

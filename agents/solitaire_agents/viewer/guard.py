@@ -10,6 +10,9 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_REPORT_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+)
 
 
 def guard(app: Flask) -> None:
@@ -25,4 +28,6 @@ def guard(app: Flask) -> None:
     @app.after_request
     def confine_the_page(response: Response) -> Response:
         response.headers.update(_HEADERS)
+        if request.endpoint == "report":
+            response.headers["Content-Security-Policy"] = _REPORT_POLICY
         return response

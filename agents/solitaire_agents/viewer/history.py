@@ -1,14 +1,12 @@
-"""A game as a request states it: where it starts, and the moves since. The page keeps no more."""
+"""A game as a request states it: the address of its start, and the moves since."""
 
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from solitaire_agents.viewer.library import Library
-from solitaire_envs import Game, Move
-from solitaire_envs.errors import InputError, check_choice, check_whole
-from solitaire_envs.rules.games import find_rules
-from solitaire_envs.rules.record import RULE_OPTIONS
+from solitaire_envs import Game, Move, Rules
+from solitaire_envs.errors import InputError, as_whole, check_choice
 
 MAX_MOVES = 50_000
 
@@ -28,28 +26,35 @@ class History:
         return positions
 
 
+def deal_address(rules: Rules, deal: int) -> dict[str, str]:
+    settings = {option: str(on).lower() for option, on in rules.settings.items()}
+    return {"game": rules.name, **settings, "deal": str(deal)}
+
+
 def read_history(body: Any, library: Library) -> History:
     match body:
         case {"start": start, "moves": list(texts)} if all(isinstance(t, str) for t in texts):
-            check_whole("the number of moves", len(texts), 0, MAX_MOVES)
-            game = _read_start(start, library)
-            caveat = library.caveat if game is library.opening else ""
+            as_whole("the number of moves", len(texts), 0, MAX_MOVES)
+            game, caveat = _read_start(start, library)
             return History(game, [Move.from_text(text) for text in texts], caveat)
     raise InputError("a request must give a start and a list of moves")
 
 
-def _read_start(start: Any, library: Library) -> Game:
-    match start:
-        case "opening":
-            return library.opening
-        case {"saved": index} if library.saved:
-            check_whole("a saved game", index, 0, len(library.saved) - 1)
-            return library.saved[int(index)].start()
+def _read_start(address: Any, library: Library) -> tuple[Game, str]:
+    match address:
+        case {"position": _} if library.position:
+            return library.position
+        case {"player": str(player), "deal": str(deal)}:
+            return library.find_saved(player, deal).start()
         # A deal travels as text, since JavaScript's numbers cannot hold the large ones.
-        case {"game": str(name), "options": dict(options), "deal": str(deal)}:
+        case {"game": str(name), "deal": str(deal), **options}:
             if not re.fullmatch(r"\s*[0-9]{1,30}\s*", deal):
                 raise InputError("a deal is a whole number, written in digits")
-            for option in options:
-                check_choice("option", option, RULE_OPTIONS)
-            return Game(find_rules(name).with_options(**options), int(deal))
-    raise InputError("a start is the opening position, a saved game or a deal")
+            rules = library.games[check_choice("game", name, library.games)]
+            settings = {str(it): _switch(str(it), on) for it, on in options.items()}
+            return Game(rules.with_options(**settings), int(deal)), ""
+    raise InputError("this address names no deal, saved game or position that the page has")
+
+
+def _switch(option: str, text: object) -> bool:
+    return check_choice(option, text, ("true", "false")) == "true"

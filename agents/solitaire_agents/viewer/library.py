@@ -1,16 +1,17 @@
-"""What the command line gave the page. Requests pick from it by number, never by name."""
+"""What the command line gave the page. Requests pick from it, and never name a file or a module."""
 
-import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
-from solitaire_agents.jobs.saved import read_games, reading
 from solitaire_agents.players.lookup import BUILT_IN, find_agent
+from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.replay import player_name
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import GAMES
+from solitaire_envs.text.saved_games import read_games
 
 MAX_SAVED_GAMES = 1_000_000
 
@@ -19,51 +20,60 @@ MAX_SAVED_GAMES = 1_000_000
 class ShelvedGame:
     """A saved game, kept small."""
 
-    player: str
     outcome: str
     rules: Rules
-    deal: int | None
-    position: str
-    """The first position, if there is no deal."""
+    origin: int | tuple[Game, str]
+    """Its deal or, if it has none, its first position and that position's caveat."""
     moves: str
 
-    def start(self) -> Game:
-        return Game.from_text(self.position) if self.deal is None else Game(self.rules, self.deal)
+    def start(self) -> tuple[Game, str]:
+        return (Game(self.rules, self.origin), "") if isinstance(self.origin, int) else self.origin
+
+
+Shelf: TypeAlias = dict[str, dict[str, ShelvedGame]]  # By player, and then by deal.
 
 
 @dataclass(frozen=True)
 class Library:
-    opening: Game
-    """The position that the page opens on."""
-    caveat: str = ""
-    """What a person must know about the opening position."""
+    opening: Mapping[str, str]
+    """The address of the game that the page opens on."""
+    games: Mapping[str, Rules] = field(default_factory=lambda: GAMES)
+    position: tuple[Game, str] | None = None
+    """A position from a file, and what a person must know about it."""
     agents: Sequence[str] = BUILT_IN
-    saved: Sequence[ShelvedGame] = ()
-    opens_on_saved: bool = False
-    """Whether the page opens on a saved game instead."""
+    saved: Shelf = field(default_factory=dict)
+    results: Path | None = None
+    """The folder that the saved games come from, if it has a report."""
     solver_seconds: float = 5.0
 
+    def find_saved(self, player: str, deal: str) -> ShelvedGame:
+        if player not in self.saved:
+            raise InputError(f"there are no saved games by {player!r}")
+        if deal not in self.saved[player]:
+            raise InputError(f"there is no saved game by {player} on deal {deal}")
+        return self.saved[player][deal]
 
-def shelve(path: Path) -> list[ShelvedGame]:
-    shelf = []
-    for saved in itertools.islice(read_games(path, skip_cut_off=True), MAX_SAVED_GAMES + 1):
-        with reading(saved.where):
-            position = saved.line["position"] if saved.deal is None else ""
-        name, moves = player_name(saved), "\n".join(saved.moves)
-        shelf.append(ShelvedGame(name, saved.outcome, saved.rules, saved.deal, position, moves))
-    if len(shelf) > MAX_SAVED_GAMES:
-        raise InputError(
-            f"{path} has too many games for the page: the limit is {MAX_SAVED_GAMES:,}"
-        )
+
+def shelve(path: Path) -> Shelf:
+    shelf: Shelf = {}
+    for count, saved in enumerate(read_games(path, skip_torn=True), start=1):
+        if count > MAX_SAVED_GAMES:
+            raise InputError(f"{path} is past the page's limit of {MAX_SAVED_GAMES:,} games")
+        games = shelf.setdefault(player_name(saved), {})
+        origin = start_of(saved) if saved.deal is None else saved.deal
+        name = str(saved.deal or "position")
+        # Files that were joined may hold one deal twice.
+        name = f"{name}-{len(games) + 1}" if name in games else name
+        games[name] = ShelvedGame(saved.outcome, saved.rules, origin, "\n".join(saved.moves))
     if not shelf:
         raise InputError(f"{path} has no games")
     return shelf
 
 
-def check_agent(name: str, first_choice: Rules) -> None:
+def check_agent(name: str, games: Sequence[Rules]) -> None:
     """Refuse an agent that can play none of the page's games."""
     errors = []
-    for rules in (first_choice, *GAMES.values()):
+    for rules in games:
         try:
             find_agent(name, rules)
         except InputError as error:

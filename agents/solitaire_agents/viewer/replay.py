@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from solitaire_agents.jobs.saved import SavedGame, read_games, reading
+from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
 from solitaire_envs.errors import InputError
+from solitaire_envs.game.game import view_of
+from solitaire_envs.text.saved_games import SavedGame, read_games, reading
 
 _PAUSE_SECONDS = 2.0  # On the first position and the last.
 _LONGEST_NAME = 24
+SEES_THE_STOCK = " (sees the stock)"
 ENDINGS = {
     "won": "won",
     "stuck": "no move changes anything",
@@ -35,13 +38,13 @@ class Frame(NamedTuple):
 def player_name(saved: SavedGame) -> str:
     if saved.agent is not None:
         return saved.agent
-    return "solver (sees the stock)" if saved.rules.stock else "solver"
+    return "solver" + SEES_THE_STOCK * bool(saved.rules.stock)
 
 
 def find_game(path: Path, agent: str | None, deal: int | None, won: bool | None) -> SavedGame:
     """The first game in a file that has each of the properties that is not None."""
     agents: dict[str, None] = {}
-    for saved in read_games(path, skip_cut_off=True):
+    for saved in read_games(path, skip_torn=True):
         name = "solver" if saved.agent is None else saved.agent
         agents[name] = None
         if agent in (None, name) and deal in (None, saved.deal) and won in (None, saved.won):
@@ -60,8 +63,10 @@ def frames(saved: SavedGame) -> list[Frame]:
     if len(name) > _LONGEST_NAME:
         name = "..." + name[-_LONGEST_NAME:]
     title = name if saved.deal is None else f"{name}, deal {saved.deal}"
+    start, caveat = start_of(saved)
+    title += " (stock made up)" * bool(caveat)
     with reading(saved.where):
-        shown = [Frame(saved.start(), None, title)]
+        shown = [Frame(start, None, title)]
         for number, move in enumerate(map(Move.from_text, saved.moves), 1):
             game = shown[-1].game.copy()
             game.play(move)
@@ -73,8 +78,12 @@ def frames(saved: SavedGame) -> list[Frame]:
 
 
 def as_text(saved: SavedGame, *, colour: bool) -> str:
-    blocks = [f"{frame.caption}\n{as_ansi(frame.game, colour=colour)}\n" for frame in frames(saved)]
-    return "\n".join(blocks)
+    blocks = [
+        f"{frame.caption}\n{as_ansi(view_of(frame.game), colour=colour)}\n"
+        for frame in frames(saved)
+    ]
+    caveat = start_of(saved)[1]
+    return "\n".join([f"Note that {caveat}.\n", *blocks] if caveat else blocks)
 
 
 def as_gif(saved: SavedGame, seconds_per_move: float) -> bytes:
@@ -84,7 +93,7 @@ def as_gif(saved: SavedGame, seconds_per_move: float) -> bytes:
     def pictures() -> Iterator[tuple[Image.Image, float]]:
         for index, (game, move, caption) in enumerate(shown):
             pause = _PAUSE_SECONDS if index in (0, len(shown) - 1) else 0
-            picture = as_image(game, caption=caption, last_move=move, tallest=tallest)
+            picture = as_image(view_of(game), caption=caption, last_move=move, tallest=tallest)
             yield picture, seconds_per_move + pause
 
     return encode_gif(pictures())

@@ -7,7 +7,7 @@ import numpy as np
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
 from solitaire_envs.errors import check_choice
-from solitaire_envs.game.game import Game
+from solitaire_envs.game.game import Game, view_of
 
 RENDER_MODES = ("ansi", "rgb_array")  # `gym.make` adds "human", through its own wrapper.
 _MOVES_A_SECOND = 4
@@ -25,4 +25,5 @@ def check_render_mode(render_mode: str | None) -> None:
 
 def render_frame(game: Game, render_mode: str) -> Any:
     """Text for "ansi", and an array of shape (height, width, 3) for "rgb_array"."""
-    return as_ansi(game) if render_mode == "ansi" else np.array(as_image(game).convert("RGB"))
+    view = view_of(game)
+    return as_ansi(view) if render_mode == "ansi" else np.array(as_image(view).convert("RGB"))

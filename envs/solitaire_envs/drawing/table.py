@@ -1,20 +1,16 @@
 """A position as a picture of a card table."""
 
 import functools
-from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw
 
 from solitaire_envs.drawing import colours
 from solitaire_envs.drawing.cards import CORNER, HEIGHT, WIDTH, card_image, font
 from solitaire_envs.drawing.layout import CAPTION_HEIGHT, RAIL, Layout, Point
-from solitaire_envs.drawing.terminal import status_line
 from solitaire_envs.rules.cards import Card
 from solitaire_envs.rules.moves import Move
 from solitaire_envs.rules.record import Rules
-
-if TYPE_CHECKING:
-    from solitaire_envs.game.game import Game
+from solitaire_envs.rules.view import View
 
 _MARK_WIDTH = 3
 _CAPTION_SIZE, _NUMBER_SIZE, _COUNT_SIZE = 18, 14, 20
@@ -25,22 +21,22 @@ _SHADOW = 2
 
 
 def as_image(
-    game: "Game", *, caption: str = "", last_move: Move | None = None, tallest: int | None = None
+    view: View, *, caption: str = "", last_move: Move | None = None, tallest: int | None = None
 ) -> Image.Image:
     """The table in RGB, of one size for every position under the same rules.
 
     `last_move` outlines the cards that it carried to another pile. `tallest` trims the table, for
     a caller who knows that no pile will have more cards.
     """
-    layout = Layout(game.rules, tallest)
-    image = _bare_table(game.rules, tallest).copy()
+    layout = Layout(view.rules, tallest)
+    image = _bare_table(view.rules, tallest).copy()
     draw = ImageDraw.Draw(image)
-    _write_heading(draw, image.width, status_line(game), caption)
-    if game.stock:
-        _lay_stock(image, layout, len(game.stock))
-    for index, card in enumerate(game.foundations):
+    _write_heading(draw, image.width, view.status, caption)
+    if view.stock_size:
+        _lay_stock(image, layout, view.stock_size)
+    for index, card in enumerate(view.foundations):
         _lay_cards(image, [card], [layout.foundation(index)], layout.foundation_width)
-    for pile, cards in enumerate(game.tableau):
+    for pile, cards in enumerate(view.tableau):
         places = layout.pile(pile, len(cards))
         _lay_cards(image, cards, places, WIDTH)
         if last_move is not None and last_move.target == pile:

@@ -1,5 +1,4 @@
 """The compiled rules, which the envs, the players and the solver all call.
 
 Kernels check nothing, and an index out of range is silent: validate before calling one.
-Hot paths cast an index to an unsigned type, which spares numba its test for a negative one.
 """

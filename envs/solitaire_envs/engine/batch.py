@@ -1,111 +1,146 @@
-"""Loops over many episodes, for the envs."""
+"""Loops over many episodes: what the envs and `States` call."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_envs.engine.actions import read_action
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import (
+    ILLEGAL,
+    NO_ACTION,
     Episode,
-    Settings,
-    begin_drawn_deal,
+    Episodes,
+    SettingsArray,
+    find_allowed,
     forbids,
-    reported_deal,
+    make_move,
+    review,
     take_action,
     write_mask,
-    write_observation,
 )
-from solitaire_envs.engine.records import Records
+from solitaire_envs.engine.keys import key_with_stock
+from solitaire_envs.engine.machine import clear_record, copy_record
+from solitaire_envs.engine.observations import write_observation
+from solitaire_envs.engine.records import Actions, Observations
+from solitaire_envs.engine.shuffling import DEAL_WORD_BITS
+
+Rewards: TypeAlias = NDArray[np.float64]
+Ends: TypeAlias = NDArray[np.int8]
+MaskBytes: TypeAlias = NDArray[np.int8]
+
+# Each stage of a step waits for the last, so a few episodes go through each stage together, for
+# the processor to overlap. So few stay in its nearest cache.
+_AT_A_TIME = 8
 
 
 @kernel
-def begin_all(
-    settings: Settings, deals: NDArray[np.int64], episodes: Records, chosen: NDArray[np.bool_]
-) -> None:
-    for env in range(len(episodes)):
-        if chosen[env]:
-            begin_drawn_deal(settings, episodes[env], deals)
-
-
-@kernel
-def show_all(
-    settings: Settings,
-    episodes: Records,
-    observations: NDArray[Any],
-    masks: NDArray[np.int8],
-    ends: NDArray[np.int8],
-    deal_numbers: NDArray[np.int64],
-) -> None:
-    for env in range(len(episodes)):
-        shown = _show(settings, episodes[env], observations[env], masks[env])
-        ends[env], deal_numbers[env] = shown
-
-
-@kernel
-def step_all(
-    settings: Settings,
+def step_and_show_all(
+    settings: SettingsArray,
+    episodes: Episodes,
+    actions: Actions,
+    rewards: Rewards,
+    observations: Observations,
+    masks: MaskBytes,
+    ends: Ends,
     deals: NDArray[np.int64],
-    episodes: Records,
-    actions: NDArray[np.int64],
-    rewards: NDArray[np.float64],
-    terminated: NDArray[np.bool_],
-    observations: NDArray[Any],
-    masks: NDArray[np.int8],
-    ends: NDArray[np.int8],
-    deal_numbers: NDArray[np.int64],
-) -> None:
-    """Step each episode, or start its next deal if its last step ended it."""
-    for env in range(len(episodes)):
-        episode = episodes[env]
-        if episode.terminated:
-            begin_drawn_deal(settings, episode, deals)
-            rewards[env] = 0
-        else:
-            rewards[env] = take_action(settings, episode, actions[env])
-        terminated[env] = episode.terminated
-        # Shown at once, while the episode is still in the processor's cache.
-        ends[env], deal_numbers[env] = _show(settings, episode, observations[env], masks[env])
+) -> bool:
+    """Return whether any episode has ended by a forbidden action."""
+    met_illegal = False
+    for first in range(0, len(episodes), _AT_A_TIME):
+        rows = range(first, min(first + _AT_A_TIME, len(episodes)))
+        for row in rows:
+            rewards[row] = make_move(settings[0], episodes[row], actions[row])
+        for row in rows:
+            find_allowed(settings[0], episodes[row])
+        for row in rows:
+            review(settings[0], episodes[row])
+        for row in rows:
+            episode = episodes[row]
+            write_observation(settings[0], episode.position, episode.idle, observations[row])
+            write_mask(episode, masks[row])
+            ends[row] = episode.end
+            deals[row] = _reported_deal(episode)
+            met_illegal |= episode.end == ILLEGAL
+    return met_illegal
 
 
 @kernel
-def restart_ended(
-    settings: Settings,
-    deals: NDArray[np.int64],
-    episodes: Records,
-    observations: NDArray[Any],
-    masks: NDArray[np.int8],
-    ends: NDArray[np.int8],
-    deal_numbers: NDArray[np.int64],
-) -> None:
-    """Start and show the next deal of each episode that its last step ended."""
-    for env in range(len(episodes)):
-        episode = episodes[env]
-        if episode.terminated:
-            begin_drawn_deal(settings, episode, deals)
-            ends[env], deal_numbers[env] = _show(settings, episode, observations[env], masks[env])
-
-
-@kernel
-def _show(
-    settings: Settings, episode: Episode, observation: NDArray[Any], mask: NDArray[np.int8]
-) -> tuple[int, int]:
-    """Write the observation and the mask, and return the end and the deal number."""
-    write_observation(settings, episode, observation)
+def step_and_show(
+    settings: SettingsArray, episodes: Episodes, action: int, out: Observations, mask: MaskBytes
+) -> tuple[float, int]:
+    """A single env's whole step, with as few arrays to pass as there can be."""
+    episode = episodes[0]
+    reward = take_action(settings[0], episode, action)
+    write_observation(settings[0], episode.position, episode.idle, out)
     write_mask(episode, mask)
-    return episode.end, reported_deal(episode)
+    return reward, episode.end
 
 
 @kernel
-def mask_all(episodes: Records, masks: NDArray[np.int8]) -> None:
-    for env in range(len(episodes)):
-        write_mask(episodes[env], masks[env])
+def _reported_deal(episode: Episode) -> int:
+    """The deal number, or 0 if it does not fit a signed 64-bit integer."""
+    deal = np.int64(episode.deal[0]) + (np.int64(episode.deal[1]) << DEAL_WORD_BITS)
+    return int(deal) if episode.deal[2] == 0 and deal > 0 else 0
 
 
 @kernel
-def first_forbidden(episodes: Records, actions: NDArray[np.int64]) -> int:
-    """The first env whose mask forbids its action, or -1."""
-    for env in range(len(episodes)):
-        if forbids(episodes[env], actions[env]):
-            return env
+def step_copies(
+    settings: SettingsArray, episodes: Episodes, actions: Actions, after: Episodes, rewards: Rewards
+) -> bool:
+    """Return whether a forbidden action ended any of them."""
+    met_illegal = False
+    for row in range(len(episodes)):
+        copy_record(after[row], episodes[row])
+        rewards[row] = take_action(settings[0], after[row], actions[row])
+        met_illegal |= after[row].end == ILLEGAL and episodes[row].end != ILLEGAL
+    return met_illegal
+
+
+@kernel
+def observe_all(settings: SettingsArray, episodes: Episodes, observations: Observations) -> None:
+    for row in range(len(episodes)):
+        episode = episodes[row]
+        write_observation(settings[0], episode.position, episode.idle, observations[row])
+
+
+@kernel
+def mask_all(episodes: Episodes, masks: MaskBytes) -> None:
+    for row in range(len(episodes)):
+        write_mask(episodes[row], masks[row])
+
+
+@kernel
+def key_all(episodes: Episodes, keys: NDArray[np.uint64]) -> None:
+    for row in range(len(episodes)):
+        keys[row] = key_with_stock(episodes[row].position)
+
+
+@kernel
+def first_forbidden(episodes: Episodes, actions: Actions) -> int:
+    """The first row whose mask forbids its action, or -1."""
+    for row in range(len(episodes)):
+        if actions[row] != NO_ACTION and forbids(episodes[row], actions[row]):
+            return row
     return -1
+
+
+@kernel
+def are_below(actions: Actions, limit: int) -> bool:
+    in_range = True
+    for row in range(len(actions)):
+        in_range &= (actions[row] >= 0) & (actions[row] < limit)
+    return in_range
+
+
+@kernel
+def read_actions(
+    settings: SettingsArray, episodes: Episodes, actions: Actions, moves: NDArray[Any]
+) -> None:
+    """Fill in each action's move. One that the mask forbids gets NO_ACTION."""
+    for row in range(len(episodes)):
+        clear_record(moves[row])
+        moves[row].action = NO_ACTION
+        if actions[row] != NO_ACTION and not forbids(episodes[row], actions[row]):
+            read_action(settings[0].rules, episodes[row].position, actions[row], moves[row])

@@ -1,55 +1,76 @@
-"""The decorators that compile a function, with a disk cache that cannot go stale."""
+"""The decorator that compiles a function, with a disk cache that cannot go stale."""
 
+import contextlib
 import functools
 import hashlib
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.extending import overload
+import filelock
+import numpy as np
+from numba.core import event
+
+from solitaire_envs.engine.numba_internals import callable_in_kernels, entry_point
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+COMPILING = "Compiling. This happens once, and takes some seconds: later runs load it from a cache."
+
 _ENGINE = Path(__file__).parent
 _SHARED_FOLDERS = (_ENGINE.with_name("rules"), _ENGINE)
+_log = logging.getLogger("solitaire_envs")
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that makes no arrays, and so needs no reference counting.
+    """Compile a function, for Python and for other kernels to call.
 
-    It may use kernels and constants from the rules, the engine, and any folder of its own package
-    that holds kernels.
+    It makes no arrays, and its computed indices are never negative. It may use kernels and
+    constants from the rules, the engine, and any folder of its own package that holds kernels.
     """
-    return _compile(function, allocates=False)
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Like `kernel`, for a function that makes arrays."""
-    return _compile(function, allocates=True)
-
-
-def _compile(function: Function, allocates: bool) -> Function:
-    """Give Python a cached entry point, and other kernels a bare copy, which compiles faster."""
-    options = {"error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
-
-    @functools.cache
-    def entry_point() -> Any:
-        try:
-            return numba.njit(function, nogil=True, cache=True, **options)
-        except RuntimeError:  # No cache folder is writable.
-            return numba.njit(function, nogil=True, **options)
 
     @functools.wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        return entry_point()(*arguments, **keywords)
+    def call(*arguments: Any) -> Any:
+        return compiled(call)(*arguments)
 
-    in_kernels = overload(call, jit_options=options | {"forceinline": True}, strict=False)
-    in_kernels(lambda *types, **keyword_types: function)
+    callable_in_kernels(call, lambda *_: function)
+    return cast(Function, call)
+
+
+def kernel_for_array(kernels: Mapping[tuple[type, int], Callable[..., None]]) -> Any:
+    """Stands for one of `kernels`, by the element type and dimensions of its last argument.
+
+    The choice is made while compiling, so the others cost nothing.
+    """
+
+    def choose(*types: Any) -> Any:
+        array = types[-1]
+        return kernels[np.dtype(str(array.dtype)).type, array.ndim].__wrapped__  # type: ignore[attr-defined]
+
+    @functools.wraps(next(iter(kernels.values())))
+    def name(*_: Any) -> None:
+        raise TypeError("only a kernel can call this")
+
+    callable_in_kernels(name, choose)
+    return name
+
+
+@functools.cache
+def compiled(call: Any) -> Any:
+    """A kernel's entry point, which a hot loop may call directly."""
+    function = call.__wrapped__
     # numba watches only a function's own file, and names its cache after the function. A digest in
     # that name makes it notice a change to a callee or a constant too.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parents[1])
-    return cast(Function, call)
+    return entry_point(function, functools.partial(_alone, function.__name__))
+
+
+@contextlib.contextmanager
+def _alone(name: str, cache: str) -> Iterator[None]:
+    """One process compiles a kernel, and any others wait to load it."""
+    with filelock.FileLock(Path(cache, f"{name}.lock")):
+        yield
 
 
 @functools.cache
@@ -61,3 +82,28 @@ def _digest(package: Path) -> str:
         for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:10]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Logs the first of our kernels that the cache does not hold."""
+
+    has_spoken = False
+    under_way = 0
+
+    def on_start(self, started: Any) -> None:
+        self.under_way += 1
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("solitaire_") and not self.has_spoken:
+            self.has_spoken = True
+            _log.info(COMPILING)
+
+    def on_end(self, _: object) -> None:
+        self.under_way -= 1
+
+
+def is_compiling() -> bool:
+    return _announcer.under_way > 0
+
+
+_announcer = _Announcer()
+event.register("numba:compile", _announcer)

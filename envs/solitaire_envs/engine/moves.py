@@ -1,155 +1,134 @@
 """The rules of play: which moves are legal, and what each does."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from solitaire_envs.engine.actions import add_actions, read_action
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.piles import card_at, has_moved, pop, push, rank_of, top_card
-from solitaire_envs.engine.records import MOVED, MoveList, MoveRecord, Position, RulesRecord
-from solitaire_envs.rules.cards import SUITS
+from solitaire_envs.engine.keys import make_key
+from solitaire_envs.engine.machine import (
+    PILE_LANES,
+    WORD_BITS,
+    clear,
+    copy_record,
+    lowest_bit,
+    scratch,
+    which_of_16,
+)
+from solitaire_envs.engine.piles import add_to_foundation, lay_run, leftmost_empty, lift_run
+from solitaire_envs.engine.records import (
+    ACTION_WORDS,
+    MAX_ACTIONS,
+    MOVE,
+    MOVED,
+    ActionSet,
+    MoveList,
+    MoveRecord,
+    Position,
+    RulesRecord,
+)
 from solitaire_envs.rules.moves import FOUNDATION, STOCK
+from solitaire_envs.rules.record import MAX_HEIGHT
 
-_USUAL_TAKERS = 2
+_PILES_IN_A_WORD = WORD_BITS // PILE_LANES
 
-
-@kernel
-def predecessor(rules: RulesRecord, card: int) -> int:
-    """The card of the same suit, one step lower."""
-    return int(card - rules.step * SUITS)
+# What the stock does next.
+WAITS, REFILLS, DEALS, STOCK_ACTS = range(4)
 
 
 @kernel
-def build_kind(rules: RulesRecord, card: int) -> int:
-    """A number shared by all the cards that would fit on the same cards as this one."""
-    return card if rules.build_in_suit else rank_of(card)
+def can_go_up(position: Position, card: int) -> bool:
+    return bool(position.wanted >> card & 1)
 
 
 @kernel
-def fits(rules: RulesRecord, card: int, under: int) -> bool:
-    return build_kind(rules, card) == build_kind(rules, predecessor(rules, under))
+def find_actions(
+    rules: RulesRecord, position: Position, useless_too: bool, actions: ActionSet
+) -> None:
+    """Find the legal moves. The leftmost empty pile stands for them all.
 
-
-@kernel
-def can_go_up(rules: RulesRecord, position: Position, card: int) -> bool:
-    before = predecessor(rules, card)
-    return bool(position.up[np.uint8(before)] > position.up[np.uint8(card)])
-
-
-@kernel
-def run_length(rules: RulesRecord, position: Position, pile: int) -> int:
-    """The length of the run on top of a pile that has cards."""
-    count = 1
-    while _run_goes_on(rules, position, pile, count):
-        count += 1
-    return count
-
-
-@kernel
-def _run_goes_on(rules: RulesRecord, position: Position, pile: int, count: int) -> bool:
-    """Whether the run of `count` cards on top of a pile is part of a longer one."""
-    level = position.height[np.uint8(pile)] - count
-    if level == 0 or count == rules.longest_run:
-        return False
-    under = card_at(position, pile, level - 1)
-    return card_at(position, pile, level) == predecessor(rules, under)
-
-
-@kernel
-def count_breaks(rules: RulesRecord, position: Position, pile: int) -> int:
-    """How many of a pile's cards do not fit on the card under them."""
-    breaks = 0
-    for level in range(1, position.height[pile]):
-        under = card_at(position, pile, level - 1)
-        breaks += not fits(rules, card_at(position, pile, level), under)
-    return breaks
-
-
-@kernel
-def list_moves(rules: RulesRecord, position: Position, legal: MoveList, useless_too: bool) -> None:
-    """List the legal moves with their actions. The leftmost empty pile stands for them all.
-
-    Moving a whole pile to an empty one changes nothing, and is listed only with `useless_too`.
+    Moving a whole pile to an empty one changes nothing, and is legal only with `useless_too`.
     """
-    space = _find_takers(rules, position, legal)
+    piles = rules.piles
+    clear(actions)
+    for first in range(0, piles, _PILES_IN_A_WORD):
+        bits = 0
+        for place in range(_PILES_IN_A_WORD):
+            bits |= _targets(position, first + place) << place * piles
+        if not rules.split_runs:
+            for place in range(_PILES_IN_A_WORD):
+                bits &= ~(_takers_of_a_part(position, first + place) << place * piles)
+        add_actions(actions, first * piles, bits)
+    add_actions(actions, piles * piles, int(position.stock_size > 0))
+    if rules.open_spaces and leftmost_empty(rules, position) < piles:
+        for source in range(piles):
+            height = position.height[source]
+            if height > 0:
+                counts = _movable_counts(rules, position.run[source])
+                counts &= -1 if useless_too else ~(1 << height - 1)
+                add_actions(actions, rules.first_space_action + source * rules.longest_run, counts)
+
+
+@kernel
+def _targets(position: Position, source: int) -> int:
+    """A bit for each pile that would take some of this one's run, and its own for a foundation."""
+    kind = position.top_kind[source]
+    takers: int = which_of_16(position.top_kind, 0, kind, kind + position.run[source])
+    return takers | can_go_up(position, position.top[source]) << source
+
+
+@kernel
+def _takers_of_a_part(position: Position, source: int) -> int:
+    """A bit for each pile that would take more than the top card, and less than the whole run."""
+    kind = position.top_kind[source]
+    return int(which_of_16(position.top_kind, 0, kind + 1, kind + position.run[source] - 1))
+
+
+@kernel
+def _movable_counts(rules: RulesRecord, run: int) -> int:
+    """Bit i says whether i + 1 cards of a run may move."""
+    return (1 << run) - 1 if rules.split_runs else 1 | 1 << run - 1
+
+
+@kernel
+def list_moves(
+    rules: RulesRecord, position: Position, actions: ActionSet, listed: MoveList
+) -> None:
+    """List the moves of some legal actions, in the order of the actions."""
     length = 0
-    for source in range(rules.piles):
-        height = position.height[source]
-        if height == 0:
-            continue
-        _write(legal, length, source * rules.piles + source, source, FOUNDATION, 1)
-        length += can_go_up(rules, position, top_card(position, source))
-        count = 0
-        goes_on = True
-        while goes_on:
-            count += 1
-            goes_on = _run_goes_on(rules, position, source, count)
-            if not rules.split_runs and count > 1 and goes_on:
-                continue
-            card = card_at(position, source, height - count)
-            length = _list_builds(rules, card, source, count, legal, length)
-            if space < rules.piles:
-                action = rules.first_space_action + source * rules.longest_run + count - 1
-                _write(legal, length, action, source, space, count)
-                length += useless_too or count < height
-    _write(legal, length, rules.piles * rules.piles, STOCK, STOCK, 1)
-    legal.length = length + (position.stock_size > 0)
+    for word in range(ACTION_WORDS):
+        bits = actions[word]
+        while bits != 0:
+            read_action(rules, position, word * WORD_BITS + lowest_bit(bits), listed.moves[length])
+            length += 1
+            bits &= bits - 1
+    listed.length = length
 
 
 @kernel
-def _find_takers(rules: RulesRecord, position: Position, legal: MoveList) -> int:
-    """Note which piles would take each kind of card. Return the first open space, or `piles`."""
-    legal.takers[:] = 0
-    space: int = rules.piles
-    for pile in range(rules.piles):
-        if position.height[pile] > 0:
-            wanted = predecessor(rules, top_card(position, pile))
-            legal.takers[np.uint8(build_kind(rules, wanted))] |= 1 << pile
-        elif rules.open_spaces and pile < space:
-            space = pile
-    return space
+def list_legal(rules: RulesRecord, position: Position, useless_too: bool, legal: MoveList) -> None:
+    """List the legal moves pile by pile: a card that goes up, then the shortest runs first."""
+    find_actions(rules, position, useless_too, legal.actions)
+    list_moves(rules, position, legal.actions, legal)
+    move = scratch(MOVE)
+    for index in range(1, legal.length):
+        copy_record(move, legal.moves[index])
+        place = index
+        while place > 0 and _order(legal.moves[place - 1]) > _order(move):
+            copy_record(legal.moves[place], legal.moves[place - 1])
+            place -= 1
+        copy_record(legal.moves[place], move)
 
 
 @kernel
-def _list_builds(
-    rules: RulesRecord, card: int, source: int, count: int, legal: MoveList, length: int
-) -> int:
-    """List the moves onto other cards for the run that starts at `card`. Return the new length."""
-    takers = np.int64(legal.takers[np.uint8(build_kind(rules, card))])
-    while True:
-        for _ in range(_USUAL_TAKERS):
-            target = trailing_zeros(takers)
-            _write(legal, length, source * rules.piles + target, source, target, count)
-            length += takers != 0
-            takers &= takers - 1
-        if takers == 0:
-            return length
-
-
-@kernel
-def _write(legal: MoveList, index: int, action: int, source: int, target: int, count: int) -> None:
-    """Write a move just past the end of the list, for the caller to count in if it is legal.
-
-    Legality is a coin toss to the processor, so a wasted write costs less than a branch.
-    """
-    move = legal.moves[np.uint64(index)]
-    move.action = action
-    move.source = source
-    move.target = target
-    move.count = count
-
-
-@kernel
-def find_action(listed: MoveList, action: int) -> int:
-    """Where an action stands in a list of moves, or -1."""
-    for index in range(listed.length):
-        if listed.moves[index].action == action:
-            return index
-    return -1
+def _order(move: MoveRecord) -> int:
+    if move.source == STOCK:
+        return MAX_ACTIONS * MAX_ACTIONS
+    return int(move.source * MAX_ACTIONS + move.count * (move.target != FOUNDATION))
 
 
 @kernel
 def reveals(position: Position, move: MoveRecord) -> bool:
-    """Whether a move would turn up a stock card."""
+    """Whether the stock acts after a move."""
     if position.stock_size == 0:
         return False
     return bool(move.source == STOCK or move.count == position.height[move.source])
@@ -160,41 +139,53 @@ def makes_progress(position: Position, move: MoveRecord) -> bool:
     """Whether a card would go up, leave the stock, or first leave the place where it was dealt."""
     if move.target == FOUNDATION or reveals(position, move):
         return True
-    height = position.height[move.source]
-    all_moved = True
-    for level in range(height - move.count, height):
-        all_moved &= has_moved(position, move.source, level)
-    return not all_moved
+    level = position.height[move.source] - move.count
+    unmoved = which_of_16(position.cells, move.source * MAX_HEIGHT + level, 0, MOVED - 1)
+    return bool(unmoved & (1 << move.count) - 1)
 
 
 @kernel
-def move_cards(position: Position, source: int, target: int, count: int) -> None:
-    """The part of a legal move that a player can foresee: all but what the stock does."""
+def move_cards(
+    rules: RulesRecord, position: Position, source: int, target: int, count: int
+) -> None:
+    """Make the afterstate of a legal move: all that a player can foresee, before the stock acts."""
+    if source == STOCK:
+        return
     if target == FOUNDATION:
-        position.up[pop(position, source)] += 1
-        position.cards_left -= 1
-    elif source != STOCK:
-        height = position.height[source]
-        for level in range(height - count, height):
-            push(position, target, card_at(position, source, level) + MOVED)
-        for _ in range(count):
-            pop(position, source)
+        add_to_foundation(rules, position, position.top[source])
+    else:
+        lay_run(rules, position, target, position.top[source], count, MOVED)
+    lift_run(rules, position, source, count)
+
+
+@kernel
+def next_from_stock(rules: RulesRecord, position: Position, is_asked: bool) -> int:
+    """What the stock does next: it refills an empty pile at once, and deals only if it is asked."""
+    if position.stock_size == 0:
+        return WAITS
+    if leftmost_empty(rules, position) < rules.piles:
+        return REFILLS
+    return DEALS if is_asked else WAITS
+
+
+@kernel
+def let_stock_act(rules: RulesRecord, position: Position, is_asked: bool) -> None:
+    act = next_from_stock(rules, position, is_asked)
+    if act == WAITS:
+        return
+    first = leftmost_empty(rules, position) if act == REFILLS else 0
+    cards = 1 if act == REFILLS else min(rules.piles, position.stock_size)
+    for pile in range(first, first + cards):
+        position.stock_size -= 1
+        lay_run(rules, position, pile, position.stock[position.stock_size], 1, 0)
+        position.stock[position.stock_size] = 0
+    position.key -= np.uint64(cards)
+    if position.stock_size == 0:
+        make_key(rules, position)
 
 
 @kernel
 def play(rules: RulesRecord, position: Position, source: int, target: int, count: int) -> None:
     """Make a legal move."""
-    move_cards(position, source, target, count)
-    if source == STOCK:
-        for pile in range(rules.piles):
-            if position.stock_size > 0:
-                draw(position, pile)
-    elif position.height[source] == 0 and position.stock_size > 0:
-        draw(position, source)
-
-
-@kernel
-def draw(position: Position, pile: int) -> None:
-    position.stock_size -= 1
-    push(position, pile, position.stock[position.stock_size])
-    position.stock[position.stock_size] = 0
+    move_cards(rules, position, source, target, count)
+    let_stock_act(rules, position, source == STOCK)

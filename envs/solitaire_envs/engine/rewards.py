@@ -1,7 +1,7 @@
 """Rewards. Each is the rise in a score that depends on the position alone."""
 
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.moves import count_breaks
+from solitaire_envs.engine.machine import PILE_LANES
 from solitaire_envs.engine.records import Position, RulesRecord
 
 REWARDS = ("cards", "win", "shaped")
@@ -16,6 +16,6 @@ def score(rules: RulesRecord, position: Position, reward: int) -> float:
     if reward == WIN_REWARD:
         return won
     disorder = position.stock_size
-    for pile in range(rules.piles):
-        disorder += count_breaks(rules, position, pile)
+    for pile in range(PILE_LANES):
+        disorder += position.breaks[pile]
     return float(won - disorder / rules.cards)

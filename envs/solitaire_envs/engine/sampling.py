@@ -4,14 +4,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.machine import (
+    WORD_BITS,
+    count_bits,
+    lowest_bit,
+    shifted_down,
+    which_of_64,
+)
+from solitaire_envs.engine.records import Actions
 from solitaire_envs.errors import InputError
 
-_FLAGS_PER_WORD = 8
-_LOW_BITS = np.uint64(0x0101010101010101)  # Multiplying by this sums a word's bytes in the top one.
-_TOP_BYTE_SHIFT = np.uint64(56)
+_USUAL_SKIP = 5
 
 
-def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int64]:
+def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> Actions:
     """One uniform legal action for each row of `masks`, which hold bools, or zeros and ones."""
     flags = np.asarray(masks)
     if flags.ndim == 0 or flags.shape[-1] == 0:
@@ -19,12 +25,11 @@ def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int
     if flags.dtype not in (np.int8, np.bool_):
         flags = flags != 0
     rows = np.ascontiguousarray(flags).view(np.int8).reshape(-1, flags.shape[-1])
-    if spare := -rows.shape[1] % _FLAGS_PER_WORD:
-        rows = np.pad(rows, [(0, 0), (0, spare)])
+    if rows.shape[1] < WORD_BITS:
+        rows = np.pad(rows, [(0, 0), (0, WORD_BITS - rows.shape[1])])
     actions = np.empty(len(rows), np.int64)
-    words = rows.view(np.uint64)
-    totals = np.empty(words.shape[1], np.int32)
-    bad_row = _sample(rows, words, rng.random(len(rows)), totals, actions)
+    words = np.empty(-(-rows.shape[1] // WORD_BITS), np.int64)
+    bad_row = _sample(rows, rng.random(len(rows)), words, actions)
     if bad_row >= 0:
         raise InputError(f"mask {bad_row} must hold only 0 and 1, and allow at least one action")
     return actions.reshape(flags.shape[:-1])
@@ -33,43 +38,39 @@ def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> NDArray[np.int
 @kernel
 def _sample(
     rows: NDArray[np.int8],
-    words: NDArray[np.uint64],
     uniforms: NDArray[np.float64],
-    totals: NDArray[np.int32],
-    actions: NDArray[np.int64],
+    words: NDArray[np.int64],
+    actions: Actions,
 ) -> int:
-    """Fill `actions`, reading eight flags at a time. Return the first bad row, or -1.
-
-    `totals` is scratch: how many of a row's flags are set before each of its words.
-    """
+    """Fill `actions`, and return the first bad row or -1. `words` is scratch for a row's bits."""
+    last_word, last_start = len(words) - 1, rows.shape[1] - WORD_BITS
     for row in range(len(rows)):
-        allowed = 0
-        all_bits = np.uint64(0)
-        for index in range(words.shape[1]):
-            word = words[row, index]
-            totals[index] = allowed
-            allowed += _count_flags(word)
-            all_bits |= word
-        if allowed == 0 or all_bits & ~_LOW_BITS:
+        flags = rows[row]
+        last_ones = which_of_64(flags, last_start, 0, 1)  # These may overlap the word before.
+        words[last_word] = shifted_down(last_ones, last_word * WORD_BITS - last_start)
+        allowed, are_flags = count_bits(words[last_word]), which_of_64(flags, last_start, -1, 1)
+        for word in range(last_word):
+            are_flags &= which_of_64(flags, word * WORD_BITS, -1, 1)
+            words[word] = ones = which_of_64(flags, word * WORD_BITS, 0, 1)
+            allowed += count_bits(ones)
+        if allowed == 0 or are_flags != -1:
             return row
-        actions[row] = _find_flag(rows[row], totals, int(uniforms[row] * allowed))
+        actions[row] = _find_bit(words, int(uniforms[row] * allowed))
     return -1
 
 
 @kernel
-def _find_flag(flags: NDArray[np.int8], totals: NDArray[np.int32], skip: int) -> int:
-    """The index of the flag that has `skip` set flags before it, found without branching."""
-    word = -1
-    for index in range(len(totals)):
-        word += totals[index] <= skip
-    skip -= totals[word]
-    found = first = word * _FLAGS_PER_WORD
-    for place in range(_FLAGS_PER_WORD):
-        skip -= flags[np.uint64(first + place)]
-        found += skip >= 0
-    return found
-
-
-@kernel
-def _count_flags(word: np.uint64) -> int:
-    return np.int64((word * _LOW_BITS) >> _TOP_BYTE_SHIFT)  # type: ignore[return-value]
+def _find_bit(words: NDArray[np.int64], skip: int) -> int:
+    """The index of the bit that has `skip` set bits before it. A branch here would be a toss-up."""
+    word, left = 0, skip
+    for index in range(len(words) - 1):
+        skip -= count_bits(words[index])
+        word += skip >= 0
+        left = skip if skip >= 0 else left
+    bits = words[word]
+    for _ in range(_USUAL_SKIP):
+        bits &= bits - (left > 0)
+        left -= 1
+    for _ in range(left):
+        bits &= bits - 1
+    return int(word * WORD_BITS + lowest_bit(bits))

@@ -1,1 +1,1 @@
-"""`Game`, a position that Python code can read and play, and its text form."""
+"""`Game`, one position that Python code can read and play, and `States`, many at once."""

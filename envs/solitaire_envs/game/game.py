@@ -2,30 +2,26 @@
 
 import io
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
-from solitaire_envs.engine.dealing import deal_words, lay_out
-from solitaire_envs.engine.records import (
-    MOVE_LIST,
-    MOVED,
-    POSITION,
-    Records,
-    rules_array,
-    rules_record,
-)
-from solitaire_envs.engine.single import list_legal, play_legal
-from solitaire_envs.errors import InputError, check_whole
-from solitaire_envs.game.text.position import GUESSED_STOCK, parse_position
-from solitaire_envs.game.text.writing import write_position
+from solitaire_envs.engine.arranging import dealt
+from solitaire_envs.engine.positions import legal_moves, play_first, reshuffle_stocks
+from solitaire_envs.engine.records import MOVED, Positions, copy_records, rules_array
+from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.game.refusals import why_illegal
 from solitaire_envs.rules.cards import KING, Card
-from solitaire_envs.rules.deals import check_deal
+from solitaire_envs.rules.deals import as_deal
 from solitaire_envs.rules.games import find_rules
 from solitaire_envs.rules.moves import Move
 from solitaire_envs.rules.record import Rules
+from solitaire_envs.rules.view import View
+from solitaire_envs.text.position import parse_position
+from solitaire_envs.text.writing import write_position
 
 
 class Game:
@@ -40,10 +36,8 @@ class Game:
         split_runs: bool | None = None,
     ) -> None:
         self._rules = find_rules(game, open_spaces=open_spaces, split_runs=split_runs)
-        check_deal(deal)
-        self._deal: int | None = int(deal)
-        self._positions: Records = np.zeros(1, POSITION)
-        lay_out(rules_record(self._rules), self._positions[0], deal_words([int(deal)])[0])
+        self._deal: int | None = as_deal(deal)
+        self._positions = dealt(self._rules, [self._deal])
 
     @property
     def rules(self) -> Rules:
@@ -95,14 +89,14 @@ class Game:
         return moves
 
     def play(self, move: Move | str) -> None:
-        """Make a move. An illegal one raises ValueError and changes nothing."""
+        """Make a move. An illegal one raises a ValueError that says why, and changes nothing."""
         move = Move.from_text(move) if isinstance(move, str) else move
         self.move_to_action(move)
-        play_legal(rules_array(self._rules), self._positions, move.source, move.target, move.count)
+        play_first(rules_array(self._rules), self._positions, move.source, move.target, move.count)
 
     def action_to_move(self, action: int) -> Move:
         """The legal move that an env's action stands for."""
-        check_whole("an action", action, 0, self._rules.actions - 1)
+        action = as_whole("an action", action, 0, self._rules.actions - 1)
         for listed_action, source, target, count in self._listed():
             if listed_action == action:
                 return Move(source, target, count)
@@ -118,7 +112,7 @@ class Game:
         for listed in self._listed():
             if listed[1:] == wanted:
                 return listed[0]
-        raise InputError(f"{move} is not a legal move here")
+        raise InputError(f"{move} is not a legal move here: {why_illegal(view_of(self), move)}")
 
     def key(self) -> Hashable:
         """Equal for equal positions. Once there is no stock, the order of piles does not count."""
@@ -134,36 +128,35 @@ class Game:
     def determinize(self, rng: np.random.Generator) -> "Game":
         """A copy that a fair player may see: the stock is reshuffled, and the deal number gone."""
         game = game_at(self._rules, self._positions)
-        stock = game._stock()
-        stock.sort()  # Otherwise the same `rng` could undo the shuffle.
-        rng.shuffle(stock)
+        reshuffle_stocks(game._positions, rng)
         return game
 
     def to_text(self) -> str:
         """The whole position, with the rule options and the stock's order."""
-        return write_position(self, self._positions["cells"][0])
+        moved = self._positions["cells"][0] >= MOVED
+        return write_position(view_of(self), self._deal, self.stock, moved)
 
     @staticmethod
     def from_text(text: str) -> "Game":
         """Read what `to_text` or a person wrote. An impossible position raises ValueError."""
         written = parse_position(text)
-        if written.stock_is_guessed:
-            warnings.warn(GUESSED_STOCK, stacklevel=2)
+        if written.caveat:
+            warnings.warn(written.caveat, stacklevel=2)
         return game_at(written.rules, written.positions, written.deal)
 
     def __str__(self) -> str:
-        return as_ansi(self, colour=False)
+        return as_ansi(view_of(self), colour=False)
 
     def _repr_png_(self) -> bytes:
         """The picture that a notebook shows."""
         png = io.BytesIO()
-        as_image(self).save(png, "PNG")
+        as_image(view_of(self)).save(png, "PNG")
         return png.getvalue()
 
     def __repr__(self) -> str:
         return f"<Game {self._rules.name}, deal {self._deal}, {self.cards_up} cards up>"
 
-    def _stock(self) -> Records:
+    def _stock(self) -> NDArray[np.int8]:
         return self._positions["stock"][0, : self._positions["stock_size"][0]]
 
     def _pile_codes(self) -> list[bytes]:
@@ -175,13 +168,10 @@ class Game:
         return [pile for pile in range(self._rules.piles) if heights[pile] == 0]
 
     def _listed(self) -> list[tuple[int, int, int, int]]:
-        """The action, source, target and count of each move that the engine lists."""
-        lists = np.empty(1, MOVE_LIST)
-        length = list_legal(rules_array(self._rules), self._positions, lists)
-        return list(lists["moves"][0, :length].tolist())
+        return legal_moves(rules_array(self._rules), self._positions)
 
 
-def game_at(rules: Rules, positions: Records, deal: int | None = None) -> Game:
+def game_at(rules: Rules, positions: Positions, deal: int | None = None) -> Game:
     """A game at a copy of an engine position, given as an array of one."""
     game = Game.__new__(Game)
     game._rules = rules
@@ -190,11 +180,16 @@ def game_at(rules: Rules, positions: Records, deal: int | None = None) -> Game:
     return game
 
 
-def position_of(game: Game) -> Records:
+def dealt_games(rules: Rules, deals: Sequence[int]) -> list[Game]:
+    """Many deals cost far less together than one by one."""
+    positions = dealt(rules, deals)
+    return [game_at(rules, positions[row : row + 1], deal) for row, deal in enumerate(deals)]
+
+
+def position_of(game: Game) -> Positions:
     """A copy of a game's engine position, as an array of one."""
     return copy_records(game._positions)
 
 
-def copy_records(records: Records) -> Records:
-    # NumPy copies a structured array field by field, which is many times slower than by bytes.
-    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+def view_of(game: Game) -> View:
+    return View(game.rules, game.tableau, game.foundations, len(game.stock))

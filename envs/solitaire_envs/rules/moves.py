@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, as_whole
 
 STOCK = -1  # The source of a deal.
 FOUNDATION = -2  # The target of a card that goes up.
 
+_FAR = 1000  # Past any pile or count.
 _NOTATION = re.compile(r"([1-9]\d?)>(?:f|([1-9]\d?)(?:x([1-9]\d?))?)", re.ASCII)
 
 
@@ -18,6 +19,12 @@ class Move:
     source: int
     target: int
     count: int = 1
+
+    def __post_init__(self) -> None:
+        if not type(self.source) is type(self.target) is type(self.count) is int:
+            for field in ("source", "target", "count"):
+                plain = as_whole(f"a move's {field}", getattr(self, field), -_FAR, _FAR)
+                object.__setattr__(self, field, plain)
 
     @property
     def is_deal(self) -> bool:

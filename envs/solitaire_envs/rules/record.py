@@ -4,7 +4,7 @@ import dataclasses
 import math
 from dataclasses import dataclass
 
-from solitaire_envs.errors import InputError, check_flag, check_whole
+from solitaire_envs.errors import InputError, as_flag, as_whole
 from solitaire_envs.rules.cards import ACE, KING, SUITS, Card
 
 MAX_DECKS = 4
@@ -43,17 +43,19 @@ class Rules:
     """Which of "open_spaces" and "split_runs" a user may set."""
 
     def __post_init__(self) -> None:
-        if not (self.name.isascii() and self.name.isidentifier() and self.name.islower()):
-            raise InputError(f"a game's name is written like 'castle_mount', not {self.name!r}")
-        check_whole("decks", self.decks, 1, MAX_DECKS)
-        check_whole("piles", self.piles, 2, MAX_PILES)
-        check_whole("step", self.step, 1, 2)
-        check_whole("suits", self.suits, 1, SUITS)
-        check_whole("lowest_rank", self.lowest_rank, ACE, KING - self.step)
-        check_whole("dealt", self.dealt, 1, self.cards // self.piles)
+        name = self.name
+        if not (
+            isinstance(name, str) and name.isascii() and name.isidentifier() and name.islower()
+        ):
+            raise InputError(f"a game's name is written like 'castle_mount', not {name!r}")
+        self._make_plain("decks", 1, MAX_DECKS)
+        self._make_plain("piles", 2, MAX_PILES)
+        self._make_plain("step", 1, 2)
+        self._make_plain("suits", 1, SUITS)
+        self._make_plain("lowest_rank", ACE, KING - self.step)
+        self._make_plain("dealt", 1, self.cards // self.piles)
         for flag in ("build_in_suit", "move_runs", *RULE_OPTIONS):
-            check_flag(flag, getattr(self, flag))
-            object.__setattr__(self, flag, bool(getattr(self, flag)))  # JSON refuses NumPy's.
+            object.__setattr__(self, flag, as_flag(flag, getattr(self, flag)))
         if not set(self.options) <= set(RULE_OPTIONS):
             raise InputError(f"options may only name {' and '.join(RULE_OPTIONS)}")
         # JSON gives a list, and a record must stay hashable.
@@ -63,22 +65,40 @@ class Rules:
         if self.tallest > MAX_HEIGHT:
             raise InputError(f"a pile could reach {self.tallest} cards: the limit is {MAX_HEIGHT}")
 
+    def _make_plain(self, field: str, least: int, most: int) -> None:
+        object.__setattr__(self, field, as_whole(field, getattr(self, field), least, most))
+
     def with_options(self, **options: bool | None) -> "Rules":
         """These rules with some options set. None leaves an option as it is."""
         changes = {}
         for option, value in options.items():
             if option not in RULE_OPTIONS:
                 raise InputError(f"unknown option {option!r}")
-            if value is None or value == getattr(self, option):
+            if value is None or as_flag(option, value) == getattr(self, option):
                 continue
             if option not in self.options:
                 raise InputError(f"{self.name} has no {option} option")
             changes[option] = value
         return dataclasses.replace(self, **changes) if changes else self  # type: ignore[arg-type]
 
+    def is_same_game(self, other: "Rules") -> bool:
+        """Whether two records differ at most in how their options are set."""
+        return self.with_options(**{it: getattr(other, it) for it in self.options}) == other
+
+    @property
+    def settings(self) -> dict[str, bool]:
+        """How each of the options is set."""
+        return {option: getattr(self, option) for option in self.options}
+
     @property
     def title(self) -> str:
         return self.name.replace("_", " ").title()
+
+    @property
+    def full_title(self) -> str:
+        """With its options, as in "Mount Olympus (open_spaces=False, split_runs=True)"."""
+        settings = ", ".join(f"{option}={on}" for option, on in self.settings.items())
+        return f"{self.title} ({settings})" if settings else self.title
 
     @property
     def first_rank(self) -> int:

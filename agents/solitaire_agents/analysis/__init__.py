@@ -1,0 +1,1 @@
+"""Hand-made knowledge of a position. None of it is learned."""

@@ -1,0 +1,82 @@
+"""Worker processes on this machine."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from multiprocessing.connection import Connection, wait
+from typing import Any, NamedTuple
+
+from solitaire_envs.errors import InputError
+
+MAX_WORKERS = 61 if os.name == "nt" else 512  # Windows cannot wait on more.
+_starting = threading.Lock()
+
+
+class Pool(NamedTuple):
+    submit: Callable[..., Future[Any]]
+    size: Callable[[], int]
+    """How many jobs it can run at once, which on a cluster may change."""
+
+
+class Processes:
+    """Processes that end when they are stopped, or with this one if it is killed."""
+
+    def __init__(self, count: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._lifeline = context.Pipe(duplex=False)
+        self.executor = ProcessPoolExecutor(count, context, _start_worker, (self._lifeline[0],))
+        # The deafness is inherited, so that no worker prints a traceback as it starts.
+        with _starting, _deaf_to_ctrl_c():
+            others = set(multiprocessing.active_children())
+            for _ in range(count):
+                self.executor.submit(int)
+            self._processes = set(multiprocessing.active_children()) - others
+
+    def kill(self) -> None:
+        for process in self._processes:
+            process.kill()
+
+    def stop(self) -> None:
+        self.kill()
+        self._lifeline[1].close()
+        self.executor.shutdown()
+
+
+@contextlib.contextmanager
+def local_workers(count: int) -> Iterator[Pool]:
+    processes = Processes(count)
+    try:
+        yield Pool(processes.executor.submit, lambda: count)
+        processes.executor.shutdown()
+    except BrokenExecutor as error:
+        raise InputError(
+            "a worker process died. If memory ran out, resume with fewer workers. "
+            'A script that uses workers must do so under `if __name__ == "__main__":`'
+        ) from error
+    finally:
+        processes.stop()
+
+
+def _start_worker(lifeline: Connection) -> None:
+    def end_when_cut() -> None:
+        wait([lifeline])
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_when_cut, daemon=True).start()
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -1,0 +1,47 @@
+"""The progress bar of a long job, and the clock that times its parts."""
+
+import threading
+import time
+from typing import Any, NoReturn
+
+from numba.core import event
+from tqdm import tqdm
+
+_SECONDS_BEFORE_SHOWING = 1.0  # Quick jobs and bad input print no bar.
+_SECONDS_BETWEEN_UPDATES = 0.5
+
+
+def progress_bar(total: float, done: float, shown: bool, **looks: Any) -> "tqdm[NoReturn]":
+    return tqdm(
+        total=total,
+        initial=done,
+        disable=not shown,
+        leave=False,
+        delay=_SECONDS_BEFORE_SHOWING,
+        mininterval=_SECONDS_BETWEEN_UPDATES,
+        miniters=0,
+        smoothing=0,
+        **looks,
+    )
+
+
+def cpu_seconds() -> float:
+    """A CPU clock that stands still while numba compiles a kernel or loads one from its cache."""
+    return time.process_time() - _compiling.seconds
+
+
+class _Compiling(threading.local, event.Listener):  # type: ignore[misc]
+    depth = 0
+    seconds = 0.0
+
+    def on_start(self, _: object) -> None:
+        self.depth += 1
+        self.seconds -= time.process_time() * (self.depth == 1)
+
+    def on_end(self, _: object) -> None:
+        self.seconds += time.process_time() * (self.depth == 1)
+        self.depth -= 1
+
+
+_compiling = _Compiling()
+event.register("numba:compiler_lock", _compiling)

@@ -1,0 +1,72 @@
+"""What an agent is, and what it is shown."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_agents.networks.network import Floats
+from solitaire_agents.storage.results import Profile
+from solitaire_envs import Game, Move, States
+
+Choice: TypeAlias = SupportsIndex | Move | str
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One decision. Nothing in it depends on the true order of the stock."""
+
+    observation: NDArray[Any]
+    mask: NDArray[np.bool_]
+    game: Game
+    """The agent's own copy of the position, with the stock reshuffled."""
+    rng: np.random.Generator
+    """The agent's random stream for this deal."""
+    states: States = None  # type: ignore[assignment]
+    """The same position with its history, as a batch of one. Left out, it starts from `game`."""
+
+    def __post_init__(self) -> None:
+        if self.states is None and isinstance(self.game, Game):
+            object.__setattr__(self, "states", States.from_games([self.game]))
+
+
+class Agent(ABC):
+    """It can be sent to another process, which builds its cached properties again."""
+
+    observation = "cards"
+    reward = "cards"
+    """The observation and the reward of the states that it is shown."""
+    plays_batches = True
+    """Whether it takes many games in lock-step. If not, it is shown one at a time."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+
+    def __getstate__(self) -> dict[str, Any]:
+        def is_cached(name: str) -> bool:
+            return isinstance(getattr(type(self), name, None), functools.cached_property)
+
+        return {name: value for name, value in vars(self).items() if not is_cached(name)}
+
+    @property
+    def name(self) -> str:
+        return self.profile.name
+
+    @abstractmethod
+    def choose(self, states: States, rngs: Sequence[np.random.Generator]) -> Sequence[Choice]:
+        """A move for each of some unfinished, determinized states. Each game has its own `rng`."""
+
+    def reset(self) -> None:  # noqa: B027
+        """Called before each game, or each batch of games."""
+
+    def rehearse(self, states: States) -> None:
+        """Compile all that playing will need, given a state that has not ended."""
+        self.choose(states, [np.random.default_rng(0)])
+
+    def assess(self, states: States) -> tuple[Floats, float] | None:
+        """For a batch of one, each action's probability and the return that the agent expects."""
+        return None

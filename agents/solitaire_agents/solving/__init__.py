@@ -1,1 +1,0 @@
-"""Running the solver on many deals, and saving its verdicts."""

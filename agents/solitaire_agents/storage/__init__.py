@@ -1,0 +1,1 @@
+"""Every stored format, each with one reader and one writer, and the means to write safely."""

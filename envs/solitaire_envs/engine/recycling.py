@@ -1,0 +1,49 @@
+"""Large arrays whose memory is used again once nothing refers to them.
+
+Memory that is new to a process costs more to touch than a step costs to compute.
+"""
+
+import math
+import threading
+import weakref
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SMALL_BYTES = 100_000  # The allocator recycles anything smaller by itself.
+_MOST_KEPT = 8
+_HEADROOM = 1.125  # So that a block also serves a slightly larger request.
+_MOST_WASTE = 1.25
+_CACHE_LINE = 64
+
+
+class Recycler:
+    def __init__(self) -> None:
+        self._lent: deque[tuple[memoryview, weakref.ref[NDArray[Any]]]] = deque(maxlen=_MOST_KEPT)
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recycler, ()
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Like `np.empty`: the array is the caller's while it, or any view of it, lives."""
+        count = math.prod(shape)
+        size = count * dtype.itemsize
+        if size < _SMALL_BYTES:
+            return np.empty(shape, dtype)
+        with self._lock:
+            block = self._free_block(size)
+            # Made on a memoryview, this array is the base of every later view, so it dies last.
+            flat = np.frombuffer(block, dtype, count)
+            self._lent.append((block, weakref.ref(flat)))
+        return flat.reshape(shape)
+
+    def _free_block(self, size: int) -> memoryview:
+        for place, (block, user) in enumerate(self._lent):
+            if user() is None and size <= len(block) <= size * _MOST_WASTE:
+                del self._lent[place]
+                return block
+        padded = np.empty(int(size * _HEADROOM), np.uint8)
+        return padded[-padded.ctypes.data % _CACHE_LINE :].data

@@ -1,0 +1,137 @@
+"""Deal numbers as a person lists them: titles, a header if there is one, then a list or a table.
+
+Each number is used, or is plainly a comment, a date or another column, or the text is refused.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from solitaire_envs.errors import InputError
+from solitaire_envs.text.lines import numbered_lines, quoted, without_comment
+
+Line: TypeAlias = tuple[int, str]
+Listed: TypeAlias = Iterator[tuple[int, range]]
+
+_DELIMITERS = ("\t", ";", ",", "|", "  ")
+_HEADING = re.compile(r"(?i)(deals?|(deal|game)[ _-]?(numbers?|num|no\.?|id|#)):?")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_IN_DIGITS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
+_IN_WORDS = rf"(\d\d? )?{_MONTH}( \d\d?,)? (19|20)\d\d"
+_DATE = re.compile(rf"(?i)\b({_IN_DIGITS}|{_IN_WORDS})([ T]\d\d?:\d\d(:\d\d)?)?\b")
+_LEAD = re.compile(r"(?i)^\s*([-*•] )?(deals?:|deal #?(?=\d))?")
+_ITEM = re.compile(r'"([^"]*)"|([^\s,;|"\[\]]+(?: [-\u2013] \d+)?)')
+_DEALS = re.compile(r"([0-9]{1,30})(?:\.00?| ?[-\u2013] ?([0-9]{1,30}))?")
+_THOUSANDS = re.compile(r"[0-9]{1,3}(?:[, ][0-9]{3})+")
+_SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|sum|mean|average):?")
+_MOST_TITLES = 12
+
+
+def listed_deals(text: str) -> Listed:
+    """Each deal or range of deals in the text, after the number of its line."""
+    lines = [line for line in numbered_lines(text) if re.search(r"\w", without_comment(line[1]))]
+    start = next((at for at, (_, line) in enumerate(lines) if _is_list(line)), len(lines))
+    header = _find_header(lines[: min(start, _MOST_TITLES)])
+    if header is None:
+        _check_titles(lines[:start], lines[start : start + 1])
+        return _read_list(lines[start:])
+    for delimiter in _DELIMITERS:
+        names = _cells(lines[header][1], delimiter)
+        if len(names) > 1 and any(map(_HEADING.fullmatch, names)):
+            return _read_table(lines[header:], delimiter, names)
+    return _read_list(lines[header + 1 :])
+
+
+def _items(line: str) -> list[str]:
+    bare = _LEAD.sub("", _DATE.sub("", without_comment(line)))
+    return [item for found in _ITEM.findall(bare) if (item := "".join(found).strip())]
+
+
+def _is_list(line: str) -> bool:
+    """Whether a line starts with a number, as no title does."""
+    return re.match(r"[-+#]?\d", "".join(_items(line)[:1])) is not None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = re.split("  +", line.strip()) if delimiter == "  " else line.split(delimiter)
+    return [cell.strip(' "') for cell in cells]
+
+
+def _find_header(titles: list[Line]) -> int | None:
+    """The last line with a heading for deals, before any number comes under one."""
+    header = None
+    for at, (_, line) in enumerate(titles):
+        if header is not None and re.search(r"\d", _DATE.sub("", line)):
+            break
+        if any(_HEADING.fullmatch(cell) for it in _DELIMITERS for cell in _cells(line, it)):
+            header = at
+    return header
+
+
+def _check_titles(titles: list[Line], below: list[Line]) -> None:
+    """With no header, a title could be a deal with a note, or could head several columns."""
+    for number, title in titles:
+        if re.search(r"\d", "".join(_items(title))):
+            raise InputError(
+                f"line {number}: {quoted(title)} has a number that may or may not be a deal: "
+                "start a comment with '# ', or head the deals' column 'deal'"
+            )
+    for delimiter in (*_DELIMITERS, " ") if titles and below else ():
+        names, cells = (_cells(line.strip(), delimiter) for _, line in (titles[-1], below[0]))
+        if len(names) == len(cells) and sum(map(bool, cells)) > 1 and names[-1]:
+            raise InputError(f"line {titles[-1][0]}: head the column of deal numbers 'deal'")
+
+
+def _read_list(lines: list[Line]) -> Listed:
+    for number, line in lines:
+        parts = [part.strip(" ,") for part in re.split(r"[\t;|]|, ", without_comment(line))]
+        for part in filter(_THOUSANDS.fullmatch, parts):
+            if len(lines) > 1 or len(parts) > 1 or re.search("[, ]0", part):
+                raise InputError(
+                    f"line {number}: {quoted(part)} could be one deal or several: "
+                    "write one deal a line, with no thousands separators"
+                )
+        yield from ((number, _deals(item, number)) for item in _items(line))
+
+
+def _read_table(lines: list[Line], delimiter: str, names: list[str]) -> Listed:
+    column, *others = (at for at, name in enumerate(names) if _HEADING.fullmatch(name))
+    if others:
+        raise InputError(f"line {lines[0][0]}: more than one column is headed 'deal'")
+    width = max(at for at, name in enumerate(names) if name) + 1
+    total = 0
+    for number, cells in _rows(lines[1:], delimiter):
+        needed = width if delimiter == "  " else column + 1  # Spaces cannot show an empty cell.
+        if len(cells) < needed or re.search(r"\d", "".join(cells[width:])):
+            raise InputError(f"line {number}: {len(cells)} cells, but the header has {width}")
+        label, cell = next(filter(None, cells), ""), without_comment(cells[column]).strip()
+        if not cell or _SUMMARY.fullmatch(cell):
+            continue
+        deals = _deals(cell, number)
+        if not _SUMMARY.fullmatch(label):
+            total += deals.start
+            yield number, deals
+        elif deals.start != total:
+            raise InputError(f"line {number}: {quoted(label)} is not the sum of the deals above it")
+
+
+def _rows(lines: list[Line], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    if delimiter == "  ":
+        yield from ((number, _cells(line, delimiter)) for number, line in lines)
+        return
+    texts = (line for _, line in lines)
+    rows = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while rows.line_num < len(lines):
+        number = lines[rows.line_num][0]
+        try:
+            yield number, [cell.strip() for cell in next(rows)]
+        except csv.Error as error:
+            raise InputError(f"line {number}: a quote does not close a cell ({error})") from None
+
+
+def _deals(item: str, line: int) -> range:
+    match = _DEALS.fullmatch(re.sub("[, ]", "", item) if _THOUSANDS.fullmatch(item) else item)
+    if match is None or int(match[2] or match[1]) < int(match[1]):
+        raise InputError(f"line {line}: {quoted(item)} is not a deal number: write it in digits")
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
