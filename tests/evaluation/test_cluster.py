@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from solitaire_agents import evaluate
 
 from evaluation.processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
 from evaluation.toys import SMALL, faulty, games_of
+from solitaire_agents import evaluate
 from solitaire_agents.parallel import cluster
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.tasks.solving import solve_deals

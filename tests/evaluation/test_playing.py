@@ -5,9 +5,9 @@ import traceback
 import numba
 import numpy as np
 import pytest
-from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, SMALL_WITH_STOCK, Batched, climber, faulty, lines_of, wanderer
+from solitaire_agents import evaluate
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.parallel.progress import cpu_seconds
 from solitaire_agents.players.own import AgentError

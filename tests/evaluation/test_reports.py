@@ -13,11 +13,10 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
-from solitaire_agents import compare
 from solitaire_agents.evaluation.difficulty import difficulty_bands
-from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, SMALL_WITH_STOCK, climber, lines_of, wanderer
+from solitaire_agents import compare, evaluate
 from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.groups import with_seed_groups
 from solitaire_agents.reports.words import signed_percent

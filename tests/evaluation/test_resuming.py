@@ -4,11 +4,10 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from solitaire_agents import compare
-from solitaire_agents import evaluate
 from solitaire_agents.jobs.journal import Journal
 
 from evaluation.toys import SMALL, Batched, Interrupted, climber, faulty, games_of, wanderer
+from solitaire_agents import compare, evaluate
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.players.own import AgentError
 from solitaire_envs.errors import InputError

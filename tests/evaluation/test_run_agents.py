@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from solitaire_agents import compare
-from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, SMALL_WITH_STOCK
+from solitaire_agents import compare, evaluate
 from solitaire_agents.networks.lookup import NETWORKS
 from solitaire_agents.reports.report import as_html
 from solitaire_agents.storage.runs import Run

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from solitaire_agents import evaluate
 
 from evaluation.toys import SMALL, games_of
+from solitaire_agents import evaluate
 from solitaire_envs.adapters.env import SolitaireEnv
 from solitaire_envs.errors import InputError
 

@@ -6,7 +6,6 @@ import traceback
 from pathlib import Path
 
 import pytest
-from solitaire_agents import evaluate
 
 from evaluation.processes import (
     PATIENCE,
@@ -17,6 +16,7 @@ from evaluation.processes import (
     write_held_agent,
 )
 from evaluation.toys import SMALL, SMALL_WITH_STOCK, Batched, dying, faulty, games_of, wanderer
+from solitaire_agents import evaluate
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.tasks.solving import solve_deals

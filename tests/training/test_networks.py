@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 from solitaire_agents.networks.encoder import Encoder
+from solitaire_agents.networks.facts import FAMILY_OF_GROUP, GROUPS, ROWS
 from solitaire_agents.networks.vectors import WIDTH
 from solitaire_agents.training.model import build_model
 
 from solitaire_agents import TrainOptions
-from solitaire_agents.networks.facts import FAMILY_OF_GROUP, GROUPS, ROWS
 from solitaire_agents.networks.lookup import NETWORKS
 from solitaire_agents.networks.network import probabilities
 from solitaire_agents.training.policy import weights_of

@@ -1,5 +1,8 @@
 """Moves that need little thought: those that can never lose a game, and those that seldom help."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from solitaire_envs.engine.cards import predecessor, rank_of
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.moves import can_go_up, move_cards
@@ -35,7 +38,7 @@ def safe_pile(rules: RulesRecord, position: Position) -> int:
         card = position.top[pile]
         if not can_go_up(position, card):
             continue
-        if _is_spent(rules, position, card) and _leaves_stock_alone(rules, position, pile):
+        if is_spent(rules, position.up, card) and _leaves_stock_alone(rules, position, pile):
             return pile
     return NO_PILE
 
@@ -47,8 +50,8 @@ def first_safe_pile(rules: RulesArray, positions: Positions) -> int:
 
 
 @kernel
-def _is_spent(rules: RulesRecord, position: Position, card: int) -> bool:
-    """Whether a card that can go up is of no use in a pile.
+def is_spent(rules: RulesRecord, up: NDArray[np.int8], card: int) -> bool:
+    """Whether a card can go up and is of no use in a pile. `up` counts each card's copies up.
 
     Take any win from here, send this card up first, and leave it out of every later move.
     - Every copy of its predecessor is up, so each of its own copies has a foundation waiting, and
@@ -59,13 +62,13 @@ def _is_spent(rules: RulesRecord, position: Position, card: int) -> bool:
     - It could only have been the top card of a run, so each run that carried it moves as well
       without it: a whole run stays whole, and a part stays a part.
     """
-    if position.up[predecessor(rules, card)] < rules.decks:
+    if up[predecessor(rules, card)] < rules.decks:
         return False
     two_steps_lower = rank_of(card) - 2 * rules.step
     if rules.build_in_suit or two_steps_lower < rules.first_rank:
         return True
     for other in range(two_steps_lower * SUITS, (two_steps_lower + 1) * SUITS):
-        if position.up[other] < rules.decks:
+        if up[other] < rules.decks:
             return False
     return True
 

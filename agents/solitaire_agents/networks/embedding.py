@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.analysis.survey import SURVEY, take_survey
-from solitaire_agents.networks.facts import FACTS, FAMILIES, FAMILY_OF_GROUP, GROUPS, describe
+from solitaire_agents.networks.digging_facts import describe_digging
+from solitaire_agents.networks.fact_table import FACTS, FAMILIES, FAMILY_OF_GROUP, GROUPS
 from solitaire_agents.networks.layers import aligned
 from solitaire_agents.networks.network import Floats
+from solitaire_agents.networks.survey_facts import SURVEY_ROWS, describe
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.machine import add_floats, clear, scratch
 from solitaire_envs.engine.moves import next_from_stock
@@ -56,6 +58,8 @@ def _embed(
         stock_act = next_from_stock(rules[0], position, asks_stock[index])
         take_survey(rules[0], position, stock_act, survey)
         describe(rules[0], position, stock_act, survey, trace.facts)
+        if len(table) > SURVEY_ROWS:
+            describe_digging(rules[0], position, survey, trace.facts)
         clear(units)
         for place in range(trace.facts.length):
             fact = trace.facts.listed[place]

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.analysis.shortlist import shortlist
+from solitaire_agents.networks.digging_facts import ROWS
 from solitaire_agents.networks.embedding import WIDTH, embed
-from solitaire_agents.networks.facts import FAMILIES, ROWS
+from solitaire_agents.networks.fact_table import FAMILIES
 from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
 from solitaire_agents.networks.network import VALUE_IN_LOGIT, Floats, Judgement, Numbers
+from solitaire_agents.networks.survey_facts import SURVEY_ROWS
 from solitaire_agents.storage.runs import Arrays
 from solitaire_envs import States
 from solitaire_envs.engine.cards import fits
@@ -71,12 +73,20 @@ class MoveNetwork(LayeredNetwork):
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         inputs = FAMILIES * WIDTH
         hidden = rng.uniform(-1, 1, (_HIDDEN, inputs + 1)) / np.sqrt(inputs)
+        rows = SURVEY_ROWS if self.rules.build_in_suit else ROWS
         return {
-            "table": rng.normal(0, _TABLE_SPREAD, (ROWS, WIDTH)).astype(np.float32),
+            "table": rng.normal(0, _TABLE_SPREAD, (rows, WIDTH)).astype(np.float32),
             "kinds": np.zeros((_KINDS, 2), np.float32),
             **linear_weights("hidden", hidden[:, 1:], hidden[:, 0]),
             **linear_weights("heads", np.zeros((_HEADS, _HIDDEN)), [0, _FIRST_WIN_LOGIT, 0]),
         }
+
+    def upgraded(self, weights: Arrays) -> Arrays:
+        """A table from before the digging facts gets rows of zeros, which change no output."""
+        table = weights.get("table")
+        if table is None or table.shape != (SURVEY_ROWS, WIDTH) or self.rules.build_in_suit:
+            return weights
+        return weights | {"table": np.pad(table, [(0, ROWS - SURVEY_ROWS), (0, 0)])}
 
     def forward(self, states: States, masks: Masks) -> Judgement:
         layers = self.layers

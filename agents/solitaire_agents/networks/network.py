@@ -66,6 +66,10 @@ class Network(ABC):
     def value(self, positions: Positions) -> Floats:
         """The score that each afterstate is expected to reach, if the stock acts next."""
 
+    def upgraded(self, weights: Arrays) -> Arrays:
+        """Weights that an earlier release stored, as this one holds them."""
+        return weights
+
     def judge(self, states: States) -> tuple[Floats, Floats]:
         """Each action's logit, which is -inf if it would not be played, and each state's value."""
         masks = states.masks()

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from solitaire_agents.analysis.costs import WeightsArray
+from solitaire_agents.analysis.relaxation import Relaxation
 from solitaire_agents.analysis.shortlist import NO_PILE, first_safe_pile
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.growth import advance
@@ -21,11 +22,13 @@ from solitaire_envs.rules.moves import FOUNDATION
 LearnedCost: TypeAlias = Callable[[Positions], Floats]
 
 _NODES_BETWEEN_CLOCK_CHECKS = 10_000
+_RELAXED_STATES_FOR_A_NODE = 2_000
 
 
 class Search:
     """With `stops_at_reveals` the search is fair: a position that empties a pile is kept as it
-    stands before the refill, and no deal is tried."""
+    stands before the refill, and no deal is tried. With a `relaxation`, it expands no position
+    which that proves lost."""
 
     def __init__(
         self,
@@ -36,6 +39,7 @@ class Search:
         *,
         stops_at_reveals: bool = False,
         skips_idle_splits: bool = False,
+        relaxation: Relaxation | None = None,
     ) -> None:
         self._game = game
         self._budget = budget
@@ -43,6 +47,9 @@ class Search:
         self._learned_cost = learned_cost
         self._tree = new_tree(game.rules, position_of(game), budget)
         self._state = self._tree.states[0]
+        if relaxation is not None:
+            self._tree = self._tree._replace(relaxation=relaxation)
+            self._state["relaxation_budget"] = _RELAXED_STATES_FOR_A_NODE
         self._state["stops_at_reveals"] = stops_at_reveals
         self._state["skips_idle_splits"] = skips_idle_splits
         self._state["uses_learned_cost"] = learned_cost is not None

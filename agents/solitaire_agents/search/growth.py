@@ -6,9 +6,10 @@ also seeks novelty: a node waits longer the more often positions like it have be
 
 import numpy as np
 
+from solitaire_agents.analysis.containers import dequeue, enqueue, find_slot
 from solitaire_agents.analysis.costs import Weights, WeightsArray, hand_made_cost
+from solitaire_agents.analysis.relaxation import is_lost
 from solitaire_agents.analysis.shortlist import is_idle_split, settle
-from solitaire_agents.search.containers import dequeue, enqueue, find_slot
 from solitaire_agents.search.tree import NO_NODE, Tree, load_position, store_piles
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.keys import key_after, scramble
@@ -106,6 +107,10 @@ def _expand(tree: Tree, node: int) -> None:
     state = tree.states[0]
     rules, parent, legal = tree.rules[0], scratch(POSITION), scratch(MOVE_LIST)
     load_position(tree, node, parent)
+    budget = state.relaxation_budget
+    if budget > 0 and is_lost(rules, parent, tree.relaxation, budget):
+        tree.nodes[node].is_pruned = True
+        return
     list_legal(rules, parent, False, legal)
     for index in range(legal.length):
         move = legal.moves[index]
@@ -140,6 +145,7 @@ def _add_node(tree: Tree, parent: int, move: MoveRecord) -> None:
     record = tree.nodes[node]
     record.parent = parent
     record.move = move
+    record.is_pruned = False
     record.depth = 0 if parent == NO_NODE else tree.nodes[parent].depth + 1
     record.stock_size = position.stock_size
     record.likeness = _likeness(rules, position) % np.uint64(len(tree.visits))

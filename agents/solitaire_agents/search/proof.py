@@ -3,16 +3,16 @@
 A search tells positions apart by 64-bit keys, and two could share one. So when it runs out of
 positions, this pass checks card by card that every move from a stored position leads to another.
 
-The proof rests on two reductions. Safe moves are made at once: the argument is beside their code in
-`analysis`. And with no stock, no rule tells one pile from another, so positions that differ only in
-the order of their piles are won or lost together.
+The proof rests on three reductions. Safe moves are made at once, and a position that loses the
+relaxation is lost: those arguments are beside their code in `analysis`. And with no stock, no rule
+tells one pile from another, so positions that differ only in pile order are won or lost together.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_agents.analysis.containers import find_slot
 from solitaire_agents.analysis.shortlist import settle
-from solitaire_agents.search.containers import find_slot
 from solitaire_agents.search.tree import Tree, load_position
 from solitaire_envs.engine.cards import card_in
 from solitaire_envs.engine.compiling import kernel
@@ -28,6 +28,8 @@ def is_closed(tree: Tree, first_node: int, end_node: int) -> bool:
     rules, legal = tree.rules[0], scratch(MOVE_LIST)
     parent, child = scratch(POSITION), scratch(POSITION)
     for node in range(first_node, end_node):
+        if tree.nodes[node].is_pruned:
+            continue
         load_position(tree, node, parent)
         list_legal(rules, parent, False, legal)
         for index in range(legal.length):

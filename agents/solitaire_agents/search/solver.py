@@ -10,11 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from solitaire_agents.analysis.costs import WeightsArray, weights_for
+from solitaire_agents.analysis.relaxation import (
+    BYTES_PER_STATE,
+    Relaxation,
+    is_first_lost,
+    new_relaxation,
+)
 from solitaire_agents.search.best_first import LearnedCost, Search
 from solitaire_agents.search.shortening import shorten
 from solitaire_agents.search.tree import bytes_per_node
 from solitaire_envs import Game, Move, Rules
+from solitaire_envs.engine.records import rules_array
 from solitaire_envs.errors import InputError, as_positive, as_real, as_whole
+from solitaire_envs.game.game import position_of
 
 MAX_POSITIONS = 10**12
 MIN_MEMORY_GB = 0.5
@@ -27,11 +35,15 @@ _FIRST_ATTEMPT = 100_000
 _ATTEMPT_GROWTH = 3
 _WEIGHT_JITTER = 0.4
 
+_MOST_RELAXED = 2_000_000
+_RELAXATIONS_IN_MEMORY = 4  # It gets at most a quarter.
+_POSITIONS_IN_A_RELAXED_STATE = 3  # Of the budget, for the relaxation of the position itself.
+
 
 @dataclass(frozen=True)
 class Solution:
     verdict: str
-    """"won", "lost" (proved by exhaustion) or "unknown" (a limit was reached)."""
+    """"won", "lost" (proved) or "unknown" (a limit was reached)."""
     moves: list[Move]
     """For a win, moves that replay in `Game` and in the env. Otherwise empty."""
     positions: int
@@ -94,17 +106,32 @@ def search_for_win(
     positions: int = MAX_POSITIONS,
     memory_gb: float = 2.0,
     learned_cost: LearnedCost | None = None,
+    prunes: bool = True,
 ) -> Solution:
+    """The relaxation is always tried on the position itself. With `prunes`, on later ones too."""
     start = time.monotonic()
-    room = int(memory_gb * 1e9 - _INTERPRETER_BYTES) // bytes_per_node(game.rules)
+    spare_bytes = int(memory_gb * 1e9 - _INTERPRETER_BYTES)
+    relaxed_states = min(spare_bytes // _RELAXATIONS_IN_MEMORY // BYTES_PER_STATE, _MOST_RELAXED)
+    room = (spare_bytes - relaxed_states * BYTES_PER_STATE) // bytes_per_node(game.rules)
     largest = min(room, _MAX_TREE_NODES)
     verdict, moves, used = "unknown", [], 0
     is_narrow = True  # Every move is tried only once the likely ones have run out.
     for attempt in itertools.count():
         budget = min(_FIRST_ATTEMPT * _ATTEMPT_GROWTH**attempt, largest, positions - used)
         weights = _weights_for_attempt(game.rules, attempt)
+        relaxation = new_relaxation(min(budget + _FIRST_ATTEMPT, relaxed_states))
+        if _loses_relaxation(game, relaxation, budget):
+            verdict = "lost"
+            break
         try:
-            search = Search(game, budget, weights, learned_cost, skips_idle_splits=is_narrow)
+            search = Search(
+                game,
+                budget,
+                weights,
+                learned_cost,
+                skips_idle_splits=is_narrow,
+                relaxation=relaxation if prunes and attempt > 0 else None,
+            )
         except MemoryError:
             break
         search.run(clock.is_up)
@@ -114,11 +141,16 @@ def search_for_win(
         elif search.proves_loss(clock.is_up):
             verdict = "lost"
         is_narrow &= not search.is_exhausted
-        del search  # Free its memory before the next attempt takes more.
+        del search, relaxation  # Free its memory before the next attempt takes more.
         is_out_of_means = budget == largest or used >= positions or clock.is_up()
         if verdict != "unknown" or is_out_of_means:
             break
     return Solution(verdict, moves, used, time.monotonic() - start)
+
+
+def _loses_relaxation(game: Game, relaxation: Relaxation, budget: int) -> bool:
+    states = min(budget // _POSITIONS_IN_A_RELAXED_STATE, len(relaxation.states))
+    return is_first_lost(rules_array(game.rules), position_of(game), relaxation, states)
 
 
 def _weights_for_attempt(rules: Rules, attempt: int) -> WeightsArray:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_agents.analysis.containers import ENTRY, SLOT, SLOTS_PER_KEY, Heap, Slots
+from solitaire_agents.analysis.relaxation import Relaxation, new_relaxation
 from solitaire_agents.networks.network import Floats
-from solitaire_agents.search.containers import ENTRY, SLOT, SLOTS_PER_KEY, Heap, Slots
 from solitaire_envs import Rules
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.machine import clear_record, copy_items
@@ -38,6 +39,7 @@ NODE = np.dtype(
         ("move", MOVE),
         ("stock_size", np.int8),
         ("staleness", np.int8),  # The loss of novelty that its place in the queue allows for.
+        ("is_pruned", np.bool_),  # Whether the relaxation has proved it lost.
     ],
     align=True,
 )
@@ -49,6 +51,7 @@ STATE = np.dtype(
         ("uses_hand_made_cost", np.bool_),
         ("uses_learned_cost", np.bool_),
         ("has_skipped", np.bool_),
+        ("relaxation_budget", np.int64),  # For each node. With 0, none is pruned.
         ("nodes", np.int64),
         ("queued", np.int64),
         ("fresh", np.int64),  # How many of the newest nodes are waiting for a cost.
@@ -69,6 +72,7 @@ class Tree(NamedTuple):
     visits: NDArray[np.int32]  # How many nodes of each likeness have been expanded.
     fresh: Positions  # The positions that are waiting for a cost,
     learned_costs: Floats  # and what a learned cost adds to it.
+    relaxation: Relaxation
 
 
 def bytes_per_node(rules: Rules) -> int:
@@ -91,13 +95,15 @@ def new_trees(rules: Rules, budget: int, count: int) -> Tree:
         np.zeros((count, capacity), np.int32),
         np.empty(count * MAX_ACTIONS, POSITION),
         np.zeros(count * MAX_ACTIONS, np.float32),
+        new_relaxation(0),
     )
 
 
 def new_tree(rules: Rules, root: Positions, budget: int) -> Tree:
-    record, states, *by_tree, fresh, learned_costs = new_trees(rules, budget, 1)
+    record, states, *by_tree, fresh, learned_costs, relaxation = new_trees(rules, budget, 1)
     states["root"] = root
-    return Tree._make([record, states, *(array[0] for array in by_tree), fresh, learned_costs])
+    own = (array[0] for array in by_tree)
+    return Tree._make([record, states, *own, fresh, learned_costs, relaxation])
 
 
 @kernel
@@ -113,6 +119,7 @@ def tree_at(trees: Tree, index: int, first_fresh: int) -> Tree:
         trees.visits[index],
         trees.fresh[first_fresh:],
         trees.learned_costs[first_fresh:],
+        trees.relaxation,
     )
 
 

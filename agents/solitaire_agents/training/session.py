@@ -176,7 +176,7 @@ def _initial_weights(options: TrainOptions) -> Arrays | None:
         raise InputError(
             f"the weights of {options.init} do not fit {policy} with these options"
         ) from None
-    return run.weights.arrays
+    return options.network().upgraded(run.weights.arrays)
 
 
 def _check_callback(callback: Any, is_elsewhere: bool) -> None:

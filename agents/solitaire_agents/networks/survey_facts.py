@@ -1,16 +1,4 @@
-"""A surveyed position as facts, each a row of the network's embedding table added to one group.
-
-There is a group for each pile, each chain and each rank, and one for the whole table. No fact
-names a suit or a pile, so what the network learns of one holds for all of them.
-
-Stored weights depend on every row's meaning: a change here needs a new run format.
-"""
-
-import math
-from typing import Any, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+"""Facts from the survey of a position: how each card and run lies, and where it could go."""
 
 from solitaire_agents.analysis.survey import (
     ABSENT,
@@ -22,30 +10,23 @@ from solitaire_agents.analysis.survey import (
     Survey,
     chain_of,
 )
+from solitaire_agents.networks.fact_table import (
+    FIRST_CHAIN,
+    FIRST_PILE,
+    FIRST_RANK,
+    RANKS,
+    WHOLE_TABLE,
+    Facts,
+    Rows,
+    emit,
+)
 from solitaire_envs.engine.cards import rank_of
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.moves import STOCK_ACTS
 from solitaire_envs.engine.piles import card_at
 from solitaire_envs.engine.records import Position, RulesRecord
-from solitaire_envs.rules.cards import CODES, KING, SUITS
-from solitaire_envs.rules.record import MAX_DECKS, MAX_PILES, MAX_STOCK
-
-Facts: TypeAlias = Any
-
-_RANKS = KING + 1
-_FIRST_PILE = 0
-_FIRST_CHAIN = _FIRST_PILE + MAX_PILES
-_FIRST_RANK = _FIRST_CHAIN + 2 * SUITS
-_WHOLE_TABLE = _FIRST_RANK + _RANKS
-GROUPS = _WHOLE_TABLE + 1
-_FAMILY_SIZES = np.diff([_FIRST_PILE, _FIRST_CHAIN, _FIRST_RANK, _WHOLE_TABLE, GROUPS])
-FAMILIES = len(_FAMILY_SIZES)
-FAMILY_OF_GROUP = np.repeat(np.arange(FAMILIES), _FAMILY_SIZES)
-
-_MOST_FACTS_PER_CARD = 8
-_MAX_FACTS = MAX_DECKS * KING * SUITS * _MOST_FACTS_PER_CARD + 2 * GROUPS
-_FACT = np.dtype([("row", np.uint16), ("group", np.uint16)])
-FACTS = np.dtype([("length", np.int32), ("listed", _FACT, _MAX_FACTS)])
+from solitaire_envs.rules.cards import CODES, SUITS
+from solitaire_envs.rules.record import MAX_DECKS, MAX_STOCK
 
 # How many values of each fact are told apart. Larger ones count as the largest.
 _DEPTHS = 8
@@ -58,35 +39,26 @@ _TALLY = 40
 _SEVERAL_OPEN, _ONE_OPEN, _ONE_LIFT, _TWO_LIFTS, _BURIED, _IN_STOCK, _NOWHERE, _LANDINGS = range(8)
 _STAGES = 12  # Deals that the stock can still make.
 
-_tables: list[NDArray[np.uint16]] = []
-
-
-def _table(*shape: int) -> NDArray[np.uint16]:
-    """Give the next rows of the embedding to every combination of some facts."""
-    first = sum(table.size for table in _tables)
-    _tables.append(np.arange(first, first + math.prod(shape), dtype=np.uint16).reshape(shape))
-    return _tables[-1]
-
-
-_PILE_STAGE = _table(_STAGES, STOCK_ACTS, 2)
-_PILE_DEEP_RUN = _table(_DEPTHS - _NEAR, LINKS, _FEW, 2)
-_PILE_RUN_WAVE = _table(_NEAR, LINKS, WAVES)
-_PILE_RUN_DUE = _table(_NEAR, LINKS, _DUES, 2)
-_PILE_RUN_LANDING = _table(_NEAR, _LANDINGS, _RANKS)
-_PILE_RUN_LENGTH = _table(_NEAR, _LENGTHS, LINKS, _LANDINGS)
-_CHAIN_STAGE = _table(_STAGES, STOCK_ACTS)
-_CHAIN_FACE = _table(_RANKS, MAX_DECKS + 1, MAX_DECKS + 1)
-_CHAIN_CARD_DUE = _table(_DUES, _DEPTHS, LINKS, 2)
-_CHAIN_CARD_RANK = _table(_RANKS, LINKS, WAVES)
-_RANK_ITSELF = _table(_RANKS, _FEW)
-_RANK_DEMAND = _table(_NEAR, LINKS, WAVES)
-_RANK_SUPPLY = _table(_NEAR, WAVES, _FEW)
-_TABLE_STOCK = _table(MAX_STOCK + 1, STOCK_ACTS)
-_TABLE_CARDS = _table(_TALLY)
-_TABLE_SPACES = _table(_FEW, _FEW)
-_TABLE_LOOSE = _table(_TALLY)
-_TABLE_LOCKED = _table(_TALLY)
-ROWS = sum(table.size for table in _tables)
+_rows = Rows(0)
+_PILE_STAGE = _rows.take(_STAGES, STOCK_ACTS, 2)
+_PILE_DEEP_RUN = _rows.take(_DEPTHS - _NEAR, LINKS, _FEW, 2)
+_PILE_RUN_WAVE = _rows.take(_NEAR, LINKS, WAVES)
+_PILE_RUN_DUE = _rows.take(_NEAR, LINKS, _DUES, 2)
+_PILE_RUN_LANDING = _rows.take(_NEAR, _LANDINGS, RANKS)
+_PILE_RUN_LENGTH = _rows.take(_NEAR, _LENGTHS, LINKS, _LANDINGS)
+_CHAIN_STAGE = _rows.take(_STAGES, STOCK_ACTS)
+_CHAIN_FACE = _rows.take(RANKS, MAX_DECKS + 1, MAX_DECKS + 1)
+_CHAIN_CARD_DUE = _rows.take(_DUES, _DEPTHS, LINKS, 2)
+_CHAIN_CARD_RANK = _rows.take(RANKS, LINKS, WAVES)
+_RANK_ITSELF = _rows.take(RANKS, _FEW)
+_RANK_DEMAND = _rows.take(_NEAR, LINKS, WAVES)
+_RANK_SUPPLY = _rows.take(_NEAR, WAVES, _FEW)
+_TABLE_STOCK = _rows.take(MAX_STOCK + 1, STOCK_ACTS)
+_TABLE_CARDS = _rows.take(_TALLY)
+_TABLE_SPACES = _rows.take(_FEW, _FEW)
+_TABLE_LOOSE = _rows.take(_TALLY)
+_TABLE_LOCKED = _rows.take(_TALLY)
+SURVEY_ROWS = _rows.end
 
 
 @kernel
@@ -104,25 +76,17 @@ def describe(
         is_empty = int(position.height[pile] == 0)
         # The last deal may not reach every pile.
         pile_stage = stage if pile < position.stock_size or is_empty else 0
-        _emit(out, _FIRST_PILE + pile, _PILE_STAGE[pile_stage, stock_act, is_empty])
+        emit(out, FIRST_PILE + pile, _PILE_STAGE[pile_stage, stock_act, is_empty])
         _describe_pile(rules, position, pile, survey, out)
     for chain in range(SUITS * rules.step):
-        _emit(out, _FIRST_CHAIN + chain, _CHAIN_STAGE[stage, stock_act])
+        emit(out, FIRST_CHAIN + chain, _CHAIN_STAGE[stage, stock_act])
     if rules.build_in_suit:
         _describe_faces(rules, position, survey, out)
     else:
-        for rank in range(rules.first_rank, _RANKS):
-            _emit(out, _FIRST_RANK + rank, _RANK_ITSELF[rank, min(spaces, _FEW - 1)])
-    _emit(out, _WHOLE_TABLE, _TABLE_STOCK[position.stock_size, stock_act])
+        for rank in range(rules.first_rank, RANKS):
+            emit(out, FIRST_RANK + rank, _RANK_ITSELF[rank, min(spaces, _FEW - 1)])
+    emit(out, WHOLE_TABLE, _TABLE_STOCK[position.stock_size, stock_act])
     _describe_totals(rules, position, spaces, survey, out)
-
-
-@kernel
-def _emit(out: Facts, group: int, row: int) -> None:
-    fact = out.listed[out.length]
-    fact.group = group
-    fact.row = row
-    out.length += 1
 
 
 @kernel
@@ -142,15 +106,15 @@ def _describe_card(
     rules: RulesRecord, position: Position, pile: int, level: int, survey: Survey, out: Facts
 ) -> None:
     card = card_at(position, pile, level)
-    chain = _FIRST_CHAIN + chain_of(rules, card)
+    chain = FIRST_CHAIN + chain_of(rules, card)
     link = survey.link[pile, level]
     lifts = survey.lifts[pile, level]
     is_nearest = int(lifts == survey.fewest_lifts[card])
     due = min(survey.due[card], _DUES - 1)
     if rules.build_in_suit or due < _FEW:
-        _emit(out, chain, _CHAIN_CARD_DUE[due, min(lifts, _DEPTHS - 1), link, is_nearest])
+        emit(out, chain, _CHAIN_CARD_DUE[due, min(lifts, _DEPTHS - 1), link, is_nearest])
     if rules.build_in_suit:
-        _emit(out, chain, _CHAIN_CARD_RANK[rank_of(card), link, survey.wave[pile, level]])
+        emit(out, chain, _CHAIN_CARD_RANK[rank_of(card), link, survey.wave[pile, level]])
 
 
 @kernel
@@ -171,20 +135,20 @@ def _describe_run(
     wave = survey.wave[pile, start]
     due = min(survey.due[top], _DUES - 1)
     is_nearest = int(depth == survey.fewest_lifts[top])
-    group = _FIRST_PILE + pile
+    group = FIRST_PILE + pile
     if depth >= _NEAR:
         deep = min(depth, _DEPTHS - 1) - _NEAR
-        _emit(out, group, _PILE_DEEP_RUN[deep, link, min(due, _FEW - 1), int(wave == NEVER)])
+        emit(out, group, _PILE_DEEP_RUN[deep, link, min(due, _FEW - 1), int(wave == NEVER)])
         return
-    _emit(out, group, _PILE_RUN_WAVE[depth, link, wave])
-    _emit(out, group, _PILE_RUN_DUE[depth, link, due, is_nearest])
+    emit(out, group, _PILE_RUN_WAVE[depth, link, wave])
+    emit(out, group, _PILE_RUN_DUE[depth, link, due, is_nearest])
     landing = _landing(survey, rules.kind[bottom])
-    _emit(out, group, _PILE_RUN_LANDING[depth, landing, rank_of(bottom)])
-    _emit(out, group, _PILE_RUN_LENGTH[depth, min(end - start, _LENGTHS - 1), link, landing])
+    emit(out, group, _PILE_RUN_LANDING[depth, landing, rank_of(bottom)])
+    emit(out, group, _PILE_RUN_LENGTH[depth, min(end - start, _LENGTHS - 1), link, landing])
     if not rules.build_in_suit:
-        _emit(out, _FIRST_RANK + rank_of(bottom), _RANK_DEMAND[depth, link, wave])
-        supplied = _FIRST_RANK + rank_of(top) - rules.step
-        _emit(out, supplied, _RANK_SUPPLY[depth, wave, min(due, _FEW - 1)])
+        emit(out, FIRST_RANK + rank_of(bottom), _RANK_DEMAND[depth, link, wave])
+        supplied = FIRST_RANK + rank_of(top) - rules.step
+        emit(out, supplied, _RANK_SUPPLY[depth, wave, min(due, _FEW - 1)])
 
 
 @kernel
@@ -201,7 +165,7 @@ def _describe_faces(rules: RulesRecord, position: Position, survey: Survey, out:
     """How many copies of each card are up, and how many are in the stock."""
     for card in range(rules.first_rank * SUITS, CODES):
         row = _CHAIN_FACE[rank_of(card), position.up[card], survey.in_stock[card]]
-        _emit(out, _FIRST_CHAIN + chain_of(rules, card), row)
+        emit(out, FIRST_CHAIN + chain_of(rules, card), row)
 
 
 @kernel
@@ -215,7 +179,7 @@ def _describe_totals(
             loose += survey.wave[pile, level] < WITH_STOCK
             locked += survey.wave[pile, level] == NEVER
     spaces_row = _TABLE_SPACES[min(spaces, _FEW - 1), min(spaces_in_reach, _FEW - 1)]
-    _emit(out, _WHOLE_TABLE, spaces_row)
-    _emit(out, _WHOLE_TABLE, _TABLE_CARDS[position.cards_left * (_TALLY - 1) // rules.cards])
-    _emit(out, _WHOLE_TABLE, _TABLE_LOOSE[min(loose, _TALLY - 1)])
-    _emit(out, _WHOLE_TABLE, _TABLE_LOCKED[min(locked, _TALLY - 1)])
+    emit(out, WHOLE_TABLE, spaces_row)
+    emit(out, WHOLE_TABLE, _TABLE_CARDS[position.cards_left * (_TALLY - 1) // rules.cards])
+    emit(out, WHOLE_TABLE, _TABLE_LOOSE[min(loose, _TALLY - 1)])
+    emit(out, WHOLE_TABLE, _TABLE_LOCKED[min(locked, _TALLY - 1)])
