@@ -7,14 +7,14 @@ It can be stopped and run again. Limits are in positions, so every machine gets 
 
 import dataclasses
 import json
+import sys
 from pathlib import Path
 
-import tyro
-
+from solitaire_agents.cli.flags import read_flags
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs import Rules
-from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
+from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS, SMALL_GAMES
 from solitaire_envs.rules.verdicts import VERDICTS_VERSION, KnownVerdict, verdicts_file_name
 from solitaire_envs.text.deals import list_deals
 
@@ -25,15 +25,22 @@ TASKS = [
     (MOUNT_OLYMPUS.with_options(split_runs=False), "test:1000"),
     (MOUNT_OLYMPUS.with_options(open_spaces=True), "test:1000"),
     (MOUNT_OLYMPUS.with_options(open_spaces=True, split_runs=False), "test:1000"),
+    *((rules, "test") for rules in SMALL_GAMES),
 ]
 
 
-def main(
-    work: Path = Path("results/verdicts"),
-    positions: tuple[int, ...] = (1_300_000,),
-    workers: int = 1,
-) -> None:
-    """Try each limit of `positions` in turn, on the deals that are still unknown."""
+@dataclasses.dataclass
+class Options:
+    """Write the verdicts that ship with the package."""
+
+    work: Path = Path("results/verdicts")
+    """Where the solver's files are kept."""
+    positions: tuple[int, ...] = (1_300_000, 4_000_000)
+    """Each limit is tried in turn, on the deals that are still unknown."""
+    workers: int = 1
+
+
+def main(work: Path, positions: tuple[int, ...], workers: int) -> None:
     work.mkdir(parents=True, exist_ok=True)
     known: dict[Rules, dict[int, KnownVerdict]] = {rules: {} for rules, _ in TASKS}
     for limit in positions:
@@ -67,4 +74,4 @@ def ship(rules: Rules, verdicts: dict[int, KnownVerdict], limit: int) -> None:
 
 
 if __name__ == "__main__":
-    tyro.cli(main)
+    main(**vars(read_flags(Options, sys.argv[1:])))

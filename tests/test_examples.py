@@ -85,7 +85,7 @@ def test_the_speed_benchmark_fills_its_tables():
 
 
 def test_a_game_of_ones_own_trains_evaluates_and_solves(run_script, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.training.trainer.CHECKS", 1)
+    monkeypatch.setattr("solitaire_agents.training.loop.CHECKS", 1)
     output = run_script("examples/beleaguered_castle.py", "--steps", "4096", "--deals", "1-12")
     assert win_rate(output, "heuristic") < win_rate(output, "ceiling") < 100
     assert win_rate(output, "ppo") <= win_rate(output, "ceiling")

@@ -6,14 +6,14 @@ import numba
 import numpy as np
 import pytest
 
-from evaluation.toys import SMALL, SMALL_WITH_STOCK, Batched, climber, faulty, lines_of, wanderer
 from solitaire_agents import evaluate
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.parallel.progress import cpu_seconds
 from solitaire_agents.players.own import AgentError
-from solitaire_envs import CASTLE_MOUNT, MOUNT_OLYMPUS, Game, Move
+from solitaire_envs import CASTLE_MOUNT, MOUNT_OLYMPUS, Game, Move, sample_actions
 from solitaire_envs.adapters.env import SolitaireEnv
 from solitaire_envs.errors import InputError
+from toys import SMALL, SMALL_WITH_STOCK, Batched, climber, faulty, lines_of, wanderer
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 
@@ -155,3 +155,19 @@ def test_the_clock_leaves_out_compiling():
     real, ours = time.process_time(), cpu_seconds()
     numba.njit(lambda number: number + 1)(1)
     assert 0 <= cpu_seconds() - ours < (time.process_time() - real) * 0.9
+
+
+def test_an_agent_that_searches_in_batches_gets_only_determinized_states():
+    class Batch:
+        def act_states(self, states, rng):
+            self.first = getattr(self, "first", states)
+            return sample_actions(states.masks(), rng)
+
+    agent, turns = Batch(), []
+    evaluate("mount_olympus", [agent, lambda turn: turns.append(turn) or "1>1"], "1-3")
+    for row, turn in enumerate(turns):
+        truth = Game("mount_olympus", row + 1)
+        for seen in (agent.first.game(row), turn.states.game(0)):
+            assert (seen.tableau, seen.deal) == (truth.tableau, None)
+            assert seen.stock != truth.stock
+    assert len(turns) == 3

@@ -43,4 +43,5 @@ def test_a_game_lists_shuffles_and_prints_as_it_did(game):
 
 @pytest.mark.parametrize("then", RELEASED["games"], ids=lambda it: f"{it['game']}-{it['agent']}")
 def test_an_agent_plays_the_same_games(then, tmp_path):
-    assert behaviour.games(then["game"], then["agent"], then["deals"], tmp_path) == then["played"]
+    agent = then["agent"].replace("-search", "+search").replace("pretrained", "pretrained-v1")
+    assert behaviour.games(then["game"], agent, then["deals"], tmp_path) == then["played"]

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import numpy as np
 import pytest
 
 import plain_model
@@ -67,12 +66,12 @@ def exhausted_search(skips_idle_splits=False):
 
 
 def test_a_search_that_skipped_moves_proves_nothing():
-    assert not exhausted_search(skips_idle_splits=True).proves_loss(np.inf)
+    assert not exhausted_search(skips_idle_splits=True).proves_loss(bool)
 
 
 def test_two_positions_that_shared_a_key_would_spoil_the_proof():
     search = exhausted_search()
-    assert search.proves_loss(np.inf)
+    assert search.proves_loss(bool)
     slots = search._tree.slots
     slots["node_after"][slots["node_after"] == search.positions] = 1
-    assert not search.proves_loss(np.inf)
+    assert not search.proves_loss(bool)

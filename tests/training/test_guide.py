@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from agent_support import network_of
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.analysis.deadlock import find_deadlocks
+from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.runs import read_run
 from solitaire_agents.training import guide
 from solitaire_envs import Game
@@ -24,19 +26,24 @@ def few_games_at_once(monkeypatch):
     monkeypatch.setattr(guide, "_BATCH", 8)
 
 
+def guide_value(folder):
+    run = read_run(folder)
+    return network_of(run, run.read_guide(), "win").value
+
+
 def games_played(folder):
     return [int(row.split(",")[0]) for row in (folder / "guide.csv").read_text().split()[1:]]
 
 
 def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
     run = read_run(train(TrainOptions(out=tmp_path, guide_games=150, **tiny), progress=False))
-    assert run.digest == read_run(tiny_run).digest
+    assert run.weights.digest == read_run(tiny_run).weights.digest
     assert games_played(tmp_path)[-1] == 150
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 21)])
-    chance = run.for_search(MOUNT_OLYMPUS).search_worth(MOUNT_OLYMPUS)(starts).mean()
+    chance = guide_value(tmp_path)(starts).mean()
     win_rate = float((tmp_path / "guide.csv").read_text().split(",")[-1])
     assert chance == pytest.approx(win_rate, abs=0.2)
-    assert not run.for_search(MOUNT_OLYMPUS).weights["heads.weight"][[0, 2]].any()
+    assert not run.read_guide().arrays["heads.weight"][[0, 2]].any()
 
 
 @pytest.mark.parametrize("open_spaces", [False, True])
@@ -51,16 +58,16 @@ def test_a_search_uses_the_guide_only_where_it_can_test_for_deadlocks(open_space
 
 def test_an_interrupted_guide_evaluates_and_then_goes_on(tiny, tmp_path, monkeypatch):
     options = TrainOptions(out=tmp_path, resume=True, guide_games=32, **tiny)
-    advance, rounds = guide.GuideTrainer._advance, []
+    advance, rounds = guide.GuideLearner.advance, []
 
-    def interrupted_once(self):
-        if self._history.games >= 16 and None not in rounds:
+    def interrupted_once(self, history):
+        if history.work >= 16 and None not in rounds:
             rounds.append(None)
             raise KeyboardInterrupt
-        advance(self)
-        rounds.append(self._history.games)
+        rounds.append(history.work)
+        return advance(self, history)
 
-    monkeypatch.setattr(guide.GuideTrainer, "_advance", interrupted_once)
+    monkeypatch.setattr(guide.GuideLearner, "advance", interrupted_once)
     with pytest.raises(KeyboardInterrupt, match="--resume"):
         train(options, progress=False)
     begun = games_played(tmp_path)
@@ -78,7 +85,7 @@ def test_a_damaged_guide_names_the_file_and_spares_the_policy(tmp_path):
     (tmp_path / "guide.safetensors").write_bytes(b"[1]")
     run = read_run(tmp_path)
     with pytest.raises(ValueError, match=r"guide\.safetensors"):
-        run.for_search(MOUNT_OLYMPUS)
+        run.read_guide()
 
 
 def test_resuming_never_replaces_a_guide_that_has_lost_its_checkpoint(resume, tmp_path, capsys):
@@ -96,7 +103,9 @@ def test_a_deadlock_is_worth_less_than_a_live_game_that_ppo_expects_to_lose(tiny
         for _ in range(6):
             game.play("deal")
     positions = np.concatenate([position_of(game) for game in games])
-    worths = read_run(tiny_run).search_worth(MOUNT_OLYMPUS)(positions)
+    worths = minding_deadlocks(MOUNT_OLYMPUS, network_of(read_run(tiny_run)).value, "shaped")(
+        positions
+    )
     is_dead = find_deadlocks(MOUNT_OLYMPUS, positions)
     assert worths[is_dead].max() < worths[~is_dead].min() < 0
 
@@ -104,7 +113,7 @@ def test_a_deadlock_is_worth_less_than_a_live_game_that_ppo_expects_to_lose(tiny
 def test_a_version_1_guide_still_values_as_it_did_and_resumes(resume, tmp_path):
     shutil.unpack_archive(FIXTURE, tmp_path)
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 6)])
-    worths = read_run(tmp_path).for_search(MOUNT_OLYMPUS).network(MOUNT_OLYMPUS).worth(starts)
+    worths = guide_value(tmp_path)(starts)
     assert worths == pytest.approx(json.loads((tmp_path / "worths.json").read_text()), abs=1e-5)
     assert resume(tmp_path) == 0
     assert games_played(tmp_path)[-1] == 32

@@ -9,16 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
-from solitaire_agents.runs import pretrained_run
-from solitaire_agents.training.folder import load_checkpoint
-from solitaire_agents.training.model import build_model
 
+from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main, parse
-from solitaire_agents.storage.runs import read_run
-from solitaire_agents.training import trainer
-from solitaire_agents.training.policy import set_state, state_of
+from solitaire_agents.storage.runs import find_run, read_run
+from solitaire_agents.training import loop
+from solitaire_agents.training.policy_learner import PolicyLearner
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 
@@ -26,24 +23,12 @@ from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1.zip"
 
 
-def flags(options):
-    return [word for name, value in options.items() for word in (flag(name), str(value))]
-
-
-def flag(name):
-    return "--" + name.replace("_", "-")
-
-
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
-def checkpoint(folder):
-    return load_file(folder / "checkpoint.safetensors")
-
-
 def test_a_short_run_learns_to_win_more(tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "CHECKS", 1)
+    monkeypatch.setattr(loop, "CHECKS", 1)
     small = Rules(name="small", decks=1, piles=6, dealt=6, lowest_rank=4)
     monkeypatch.setitem(GAMES, small.name, small)
     quick = {"steps": 30_000, "envs": 64, "batch_size": 128, "validation_deals": 150}
@@ -55,7 +40,7 @@ def test_a_short_run_learns_to_win_more(tmp_path, monkeypatch):
 def test_the_seed_and_steps_fix_the_weights(tiny_run, tiny, tmp_path):
     same = train(TrainOptions(out=tmp_path / "same", **tiny), progress=False)
     other = train(TrainOptions(out=tmp_path / "other", seed=1, **tiny), progress=False)
-    assert read_run(same).digest == read_run(tiny_run).digest
+    assert read_run(same).weights.digest == read_run(tiny_run).weights.digest
     assert np.array_equal(checkpoint(same)["table"], checkpoint(tiny_run)["table"])
     assert not np.array_equal(checkpoint(other)["table"], checkpoint(tiny_run)["table"])
 
@@ -65,7 +50,7 @@ def test_the_command_picks_a_folder_prints_a_table_and_suggests_what_works(
 ):
     monkeypatch.chdir(tmp_path)
     Path("runs/mount_olympus-1").mkdir(parents=True)
-    assert main(["train", "--open-spaces", "--policy", "mlp", *flags(tiny)]) == 0
+    assert main(["train", "--open-spaces", "--policy", "mlp", *flags(tiny).split()]) == 0
     output = capsys.readouterr().out
     folder = Path("runs/mount_olympus-2")
     assert all(f"\n{agent} " in output for agent in ("ppo", "heuristic", "random"))
@@ -83,56 +68,78 @@ def test_the_command_picks_a_folder_prints_a_table_and_suggests_what_works(
 
 def test_the_stored_command_gives_the_stored_options(tiny_run, tiny):
     command = json.loads((tiny_run / "config.json").read_text())["command"]
-    assert parse(shlex.split(command)[1:]) == TrainOptions(**tiny).settled()
+    assert parse(shlex.split(command)[1:]).settled() == TrainOptions(**tiny).settled()
 
 
 def test_the_weights_kept_are_those_that_won_most(tiny, tmp_path, monkeypatch):
     rates, seen = iter([0.1, 0.2, 0.9, 0.3, 0.3]), []
 
-    def scripted(rules, agents, deals, progress):
-        seen.append(agents["ppo"]._network._table.copy())
-        return {"ppo": type("Score", (), {"win_rate": next(rates)})}
+    def scripted(self, history):
+        seen.append(self.weights()["table"])
+        return {"training_win_rate": 0, "validation_win_rate": next(rates)}
 
-    monkeypatch.setattr(trainer, "evaluate", scripted)
+    monkeypatch.setattr(PolicyLearner, "check", scripted)
     run = read_run(train(TrainOptions(out=tmp_path, **tiny), progress=False))
-    assert [np.array_equal(run.weights["table"], table) for table in seen].index(True) == 2
+    assert [np.array_equal(run.weights.arrays["table"], table) for table in seen].index(True) == 2
+    assert run.steps_kept == 256
 
 
-def test_an_interrupted_run_evaluates_and_then_goes_on(tiny, tmp_path, monkeypatch):
+def test_an_interrupted_run_evaluates_and_then_ends_as_if_it_never_stopped(
+    tiny, tiny_run, tmp_path, monkeypatch
+):
     options = TrainOptions(out=tmp_path, resume=True, **tiny)
     first_rate = options.settled().learning_rate
-    advance, rates = trainer._Trainer._advance, []
+    advance, rates = PolicyLearner.advance, []
 
-    def interrupted_once(self):
-        if len(rates) == 2 and not rates.append(None):
+    def interrupted_once(self, history):
+        if history.work == 256 and None not in rates:
+            rates.append(None)
             raise KeyboardInterrupt
-        advance(self)
-        rates.append(self._model.policy.optimizer.param_groups[0]["lr"] / first_rate)
+        work = advance(self, history)
+        if work >= 128:  # Not the rehearsal.
+            rates.append(self.model.policy.optimizer.param_groups[0]["lr"] / first_rate)
+        return work
 
-    monkeypatch.setattr(trainer._Trainer, "_advance", interrupted_once)
+    monkeypatch.setattr(PolicyLearner, "advance", interrupted_once)
     with pytest.raises(KeyboardInterrupt, match="--resume"):
         train(options, progress=False)
     assert evaluate("mount_olympus", [tmp_path], 1, progress=False)[str(tmp_path)].games == 1
+    (tmp_path / "metrics.csv").write_text("env_st")
     train(options, progress=False)
     assert rates == [1, pytest.approx(0.75), None, pytest.approx(0.5), pytest.approx(0.25)]
-    assert [steps for steps, _ in read_run(tmp_path).curve] == [0, 128, 256, 384, 512]
-    assert checkpoint(tmp_path)["optimizer/0/step"] == 512 / 64
+    assert len((tmp_path / "metrics.csv").read_text().splitlines()) == 1 + 5
+    np.testing.assert_equal(checkpoint(tmp_path)["table"], checkpoint(tiny_run)["table"])
 
 
-def test_a_checkpoint_restores_the_whole_state(tiny_run, tiny):
-    options = TrainOptions(**tiny).settled()
-    state, history = load_checkpoint(tiny_run, options)
-    model = build_model(options, history.env_steps)
-    set_state(model, state)
-    np.testing.assert_equal(state_of(model), state)
+def test_a_callback_is_called_and_may_stop_the_run(tiny):
+    from stable_baselines3.common.callbacks import BaseCallback
+
+    class Stopper(BaseCallback):
+        def _on_step(self):
+            self.training_env.env_method("set_starts", [7])
+            return self.num_timesteps < 200
+
+    stopper = Stopper()
+    run = read_run(train(TrainOptions(**tiny), progress=False, callback=stopper))
+    assert stopper.num_timesteps == run.curve[-1][0] == 208
+
+
+def test_training_on_named_deals_warns(tiny):
+    with pytest.warns(UserWarning, match="training on 5 of the test deals"):
+        train(TrainOptions(deals="1-5,test:5", **tiny | {"steps": 1}), progress=False)
+
+
+def test_threads_give_the_same_weights_each_time(tiny):
+    first, second = (train(TrainOptions(threads=2, **tiny), progress=False) for _ in range(2))
+    np.testing.assert_equal(checkpoint(first)["table"], checkpoint(second)["table"])
 
 
 def test_init_starts_from_the_given_weights(tiny, tmp_path):
     options = TrainOptions(out=tmp_path, init="pretrained", learning_rate=1e-9, **tiny)
     run = read_run(train(options, progress=False))
-    shipped = pretrained_run(MOUNT_OLYMPUS).weights["table"]
-    np.testing.assert_allclose(run.weights["table"], shipped, atol=1e-6)
-    assert "pretrained" in run.training["teacher"]
+    shipped = find_run("pretrained", MOUNT_OLYMPUS).weights.arrays["table"]
+    np.testing.assert_allclose(run.weights.arrays["table"], shipped, atol=1e-6)
+    assert "started from pretrained" in str(evaluate("mount_olympus", [tmp_path], 1))
 
 
 @pytest.mark.parametrize(
@@ -154,6 +161,10 @@ def test_init_starts_from_the_given_weights(tiny, tmp_path):
         ("--guide-games 9 --open-spaces", "no open spaces"),
         ("--guide-games 9 --game castle_mount", "has a stock"),
         ("--resume", "--out"),
+        ("--workers 2", "share out --seeds"),
+        ("--seeds 1 1", "more than once"),
+        ("--threads 0", "threads"),
+        ("--deals nothing.txt", "names no deals"),
         ("--init nowhere", "not a run folder"),
         ("--init pretrained --policy mlp", "not mlp"),
         ("--game castle_mount --init RUN", "trained on mount_olympus"),
@@ -175,7 +186,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["config.json", "weights.safetensors", "metrics.csv"])
+@pytest.mark.parametrize("name", ["config.json", "weights.safetensors"])
 @pytest.mark.parametrize("damage", [None, b"", b"[1]", b"\xff\x00"])
 def test_a_damaged_run_folder_names_the_file(name, damage, tiny_run, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "run")
@@ -190,7 +201,7 @@ def test_a_run_from_a_later_release_says_so(tmp_path):
     folder = tmp_path / "run"
     shutil.unpack_archive(FIXTURE, folder)
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"version": 2}))
+    (folder / "config.json").write_text(json.dumps(config | {"version": 3}))
     with pytest.raises(ValueError, match="newer release"):
         read_run(folder)
 
@@ -206,7 +217,7 @@ def test_a_version_1_run_still_plays_as_it_did_and_resumes(resume, tmp_path):
 
 @pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT])
 def test_a_shipped_network_is_small(rules):
-    assert sum(map(len, contents(Path(pretrained_run(rules).folder)).values())) < 5e6
+    assert sum(map(len, contents(Path(find_run("pretrained", rules).folder)).values())) < 5e6
 
 
 @pytest.mark.slow
@@ -214,7 +225,7 @@ def test_a_shipped_network_is_small(rules):
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
     folder = tmp_path / "run"
-    arguments = ["train", *flags(tiny | {"steps": 16384}), "--out", str(folder), "--resume"]
+    arguments = ["train", *flags(tiny | {"steps": 16384}).split(), "--out", str(folder), "--resume"]
     command = [sys.executable, "-m", "solitaire_agents.cli", *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not (folder / "config.json").exists() or len(read_run(folder).curve) < 3:

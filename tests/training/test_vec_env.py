@@ -1,14 +1,16 @@
 import numpy as np
+import pytest
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from solitaire_agents.training.vec_env import SB3VecEnv
+from solitaire_agents import SB3VecEnv
 from solitaire_envs import sample_actions
 from solitaire_envs.adapters.env import SolitaireEnv
 
 
 def test_it_equals_sb3s_own_vec_env_over_single_envs():
     native = SB3VecEnv("mount_olympus", 8)
-    plain = DummyVecEnv([lambda: SolitaireEnv("mount_olympus")] * 8)
+    plain = DummyVecEnv([lambda: Monitor(SolitaireEnv("mount_olympus"))] * 8)
     native.seed(5)
     plain.seed(5)
     assert np.array_equal(native.reset(), plain.reset())
@@ -24,4 +26,17 @@ def test_it_equals_sb3s_own_vec_env_over_single_envs():
             games += 1
             for key in ("end", "is_success", "deal", "terminal_observation", "TimeLimit.truncated"):
                 assert np.array_equal(our_infos[env][key], their_infos[env][key])
+            for key in "rl":
+                expected = their_infos[env]["episode"][key]
+                assert our_infos[env]["episode"][key] == pytest.approx(expected, abs=1e-5)
+        np.testing.assert_equal(native.reset_infos, plain.reset_infos)
     assert games > 8
+
+
+def test_it_renders_and_takes_options_for_each_env():
+    envs = SB3VecEnv("mount_olympus", 2, render_mode="ansi", observation="tokens")
+    envs.set_options([{"deal": 7}, {"deal": 8}])
+    assert envs.reset().shape == (2, *envs.observation_space.shape)
+    assert [info["deal"] for info in envs.reset_infos] == [7, 8]
+    assert "deal 7" in envs.render()
+    assert [game.deal for game in envs.get_attr("game", [1])] == [8]

@@ -52,7 +52,9 @@ def _add(
         parser.add_argument(field.name, help=text, **settings)
         return
     if field.default not in (None, (), "") and hint is not bool:
-        shown = " ".join(field.default) if isinstance(field.default, tuple) else field.default
+        shown = (
+            " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+        )
         text += f" (default: {shown})"
     flag = _with_hyphens(f"--{field.name}")
     parser.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **settings)

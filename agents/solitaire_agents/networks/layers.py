@@ -61,8 +61,8 @@ class LayeredNetwork(Network):
     def new_weights(self, rng: np.random.Generator) -> Arrays: ...
 
     def load(self, weights: Arrays) -> None:
-        weights, wanted = self.upgraded(weights), self.new_weights(np.random.default_rng(0))
-        if _forms(weights) != _forms(wanted):
+        wanted = self.new_weights(np.random.default_rng(0))
+        if _forms(self.upgraded(weights)) != _forms(wanted):
             raise ValueError("its arrays are not those of the policy and game in the config")
         self.layers = Layers(weights)
 

@@ -83,10 +83,11 @@ class MoveNetwork(LayeredNetwork):
 
     def upgraded(self, weights: Arrays) -> Arrays:
         """A table from before the digging facts gets rows of zeros, which change no output."""
-        table = weights.get("table")
-        if table is None or table.shape != (SURVEY_ROWS, WIDTH) or self.rules.build_in_suit:
+        if self.rules.build_in_suit:
             return weights
-        return weights | {"table": np.pad(table, [(0, ROWS - SURVEY_ROWS), (0, 0)])}
+        tables = {name: it for name, it in weights.items() if it.shape == (SURVEY_ROWS, WIDTH)}
+        padding = [(0, ROWS - SURVEY_ROWS), (0, 0)]
+        return weights | {name: np.pad(table, padding) for name, table in tables.items()}
 
     def forward(self, states: States, masks: Masks) -> Judgement:
         layers = self.layers

@@ -67,7 +67,7 @@ class Network(ABC):
         """The score that each afterstate is expected to reach, if the stock acts next."""
 
     def upgraded(self, weights: Arrays) -> Arrays:
-        """Weights that an earlier release stored, as this one holds them."""
+        """Weights or a checkpoint that an earlier release stored, as this one trains them."""
         return weights
 
     def judge(self, states: States) -> tuple[Floats, Floats]:

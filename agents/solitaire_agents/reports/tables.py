@@ -32,7 +32,7 @@ _TRAINING_COLUMNS = {
     "samples_moves": "samples moves",
 }
 # These are shown only for the agents that state them.
-_OTHER_COLUMNS = {"version": "version", "trained_under": "trained under", "method": "network"}
+_OTHER_COLUMNS = {"version": "version", "trained_under": "trained under"}
 
 
 def win_rates(results: Standings) -> Table:
@@ -125,7 +125,7 @@ def _short_tables(results: Standings) -> list[Table]:
 
 
 def _closing_words(results: Standings) -> list[str]:
-    return [*conclusions(results)[:1], *notes(results)]
+    return [*conclusions(results)[:2], *notes(results)]
 
 
 def as_text(results: Standings) -> str:
@@ -149,7 +149,9 @@ def as_csv(results: Standings) -> str:
         row |= {f"ended_{end}": count for end, count in score.ends.items()}
         row |= {key: score.profile.trained_with.get(key) for key in _TRAINING_COLUMNS}
         row["search_positions"] = score.profile.budget
-        rows.append(row | {key: score.profile.trained_with.get(key) for key in _OTHER_COLUMNS})
+        rows.append(
+            row | {key: score.profile.trained_with.get(key) for key in (*_OTHER_COLUMNS, "method")}
+        )
     for name, group in results.groups.items():
         fields = group_fields(group)
         members = "; ".join(fields.pop("members"))

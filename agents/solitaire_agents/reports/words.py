@@ -45,7 +45,7 @@ def conclusions(results: Standings) -> list[str]:
         return []
     best, second, *_ = results.ranking()
     leads = "is best" if best.win_rate > second.win_rate else "shares the lead"
-    return [f"The agent {best.name} {leads}, at {percent(best.win_rate)}: {pairs[0]}", *pairs[1:]]
+    return [f"The agent {best.name} {leads}, at {percent(best.win_rate)}.", *pairs]
 
 
 def _in_words(pair: Difference) -> str:
@@ -64,6 +64,9 @@ def notes(results: Standings) -> Iterator[str]:
     else:
         yield f"Follows {protocol}."
     yield from _ceiling_notes(results)
+    facts = (score.profile.trained_with for score in results.values())
+    methods = {it.get("policy"): it["method"] for it in facts if "method" in it}
+    yield from (f"The policy {policy} {method}." for policy, method in methods.items())
     if results.groups:
         yield "A group's interval counts the luck of its seeds as well as that of the deals."
     for score in results.values():

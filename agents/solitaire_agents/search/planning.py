@@ -48,7 +48,7 @@ class Planner:
         """The moves up to the best reveal or, with no stock, to a win. Empty if none is found."""
         if _stock_size(game) == 0:
             return search_for_win(
-                game, Clock(), self._budget, learned_cost=self._learned_cost, prunes=False
+                game, Clock(), self._budget, learned_cost=self._learned_cost, prunes_from=math.inf
             ).moves
         share = math.ceil(self._budget / _REVEALS_IN_A_BUDGET)
         weights = weights_for(game.rules)

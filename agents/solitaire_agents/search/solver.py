@@ -106,9 +106,9 @@ def search_for_win(
     positions: int = MAX_POSITIONS,
     memory_gb: float = 2.0,
     learned_cost: LearnedCost | None = None,
-    prunes: bool = True,
+    prunes_from: float = 1,
 ) -> Solution:
-    """The relaxation is always tried on the position itself. With `prunes`, on later ones too."""
+    """The relaxation is tried on the position, and from attempt `prunes_from` on later ones."""
     start = time.monotonic()
     spare_bytes = int(memory_gb * 1e9 - _INTERPRETER_BYTES)
     relaxed_states = min(spare_bytes // _RELAXATIONS_IN_MEMORY // BYTES_PER_STATE, _MOST_RELAXED)
@@ -130,7 +130,7 @@ def search_for_win(
                 weights,
                 learned_cost,
                 skips_idle_splits=is_narrow,
-                relaxation=relaxation if prunes and attempt > 0 else None,
+                relaxation=relaxation if attempt >= prunes_from else None,
             )
         except MemoryError:
             break

@@ -1,12 +1,14 @@
 """Finding the move at which a game stopped being winnable."""
 
-import bisect
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from solitaire_agents.search.solver import Clock, search_for_win
 from solitaire_envs import Game
+
+_FIRST_BUDGET = 100_000
+_BUDGET_GROWTH = 4
+_LAST_BUDGET = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -18,19 +20,35 @@ class TurningPoint:
 
 
 def find_turning_point(positions: Sequence[Game], clock: Clock) -> TurningPoint:
-    """Bisect the game: all before a winnable position are winnable, and all after a lost one lost.
+    def judge(moves: int, budget: int) -> str:
+        return search_for_win(positions[moves], clock, budget, prunes_from=0).verdict
 
-    `judge` says "won", "lost" or "unknown". An unknown leaves a gap, never a wrong answer.
+    return bisect_game(len(positions), judge, clock.is_up)
+
+
+def bisect_game(
+    count: int, judge: Callable[[int, int], str], is_time_up: Callable[[], bool]
+) -> TurningPoint:
+    """All before a winnable position are winnable, and all after a lost one are lost.
+
+    `judge` says "won", "lost" or "unknown" within a budget. Both ends close in on the unknown
+    positions, which then get a larger one. So an unknown leaves a gap, never a wrong answer.
     """
-
-    @functools.cache
-    def verdict(moves: int) -> str:
-        return search_for_win(positions[moves], clock).verdict
-
-    count = len(positions)
-    if verdict(count - 1) == "won":
-        return TurningPoint(count - 1, None)
-    lost = bisect.bisect_left(range(count), True, key=lambda moves: verdict(moves) == "lost")
-    # A second pass over the same range meets the same positions until the first unknown one.
-    unproved = bisect.bisect_left(range(count), True, key=lambda moves: verdict(moves) != "won")
-    return TurningPoint(unproved - 1 if unproved else None, lost if lost < count else None)
+    won, lost, budget = -1, count, _FIRST_BUDGET
+    unknown: list[int] = []
+    while lost - won > 1 and budget <= _LAST_BUDGET and not is_time_up():
+        unknown = [moves for moves in unknown if won < moves < lost]
+        gaps = [(won, min(unknown)), (max(unknown), lost)] if unknown else [(won, lost)]
+        low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
+        if high - low == 1:
+            unknown, budget = [], budget * _BUDGET_GROWTH
+            continue
+        middle = (low + high) // 2
+        verdict = judge(middle, budget)
+        if verdict == "won":
+            won = middle
+        elif verdict == "lost":
+            lost = middle
+        else:
+            unknown.append(middle)
+    return TurningPoint(won if won >= 0 else None, lost if lost < count else None)

@@ -43,7 +43,6 @@ _PACKAGES = (
 )
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
 PRETRAINED = re.compile(r"pretrained(?:-(v\d+))?")
-NEWEST_PRETRAINED = "v1"
 
 
 class Stage(NamedTuple):
@@ -123,20 +122,26 @@ def find_run(source: str, rules: Rules) -> Run:
     """The run in a folder, or a shipped one, checked to be of this game."""
     folder = Path(source)
     if shipped := PRETRAINED.fullmatch(source):
-        versions = sorted(it.name for it in _SHIPPED.iterdir())
-        version = check_choice("version of pretrained", shipped[1] or NEWEST_PRETRAINED, versions)
-        folder = _SHIPPED / version / rules.name
-        if not folder.is_dir():
+        versions = _shipped_versions(rules)
+        if not versions:
             raise InputError(
                 f"there is no pretrained network for {rules.name}: name other --agents"
             )
+        what = f"version of pretrained for {rules.name},"
+        folder = _SHIPPED / check_choice(what, shipped[1] or versions[-1], versions) / rules.name
     run = read_run(folder)
     run.check_game(rules)
     return run
 
 
 def has_pretrained(rules: Rules) -> bool:
-    return is_built_in(rules) and (_SHIPPED / NEWEST_PRETRAINED / rules.name).is_dir()
+    return is_built_in(rules) and bool(_shipped_versions(rules))
+
+
+def _shipped_versions(rules: Rules) -> list[str]:
+    """The newest last."""
+    versions = (folder.parent.name for folder in _SHIPPED.glob(f"*/{rules.name}"))
+    return sorted(versions, key=lambda version: int(version.removeprefix("v")))
 
 
 def seed_folder(sweep: Path, seed: int) -> Path:

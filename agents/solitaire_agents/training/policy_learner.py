@@ -137,7 +137,7 @@ class PolicyLearner(Learner):
 
     def restore(self, state: Arrays, history: History) -> None:
         model, dealer = self.model, self.env.native.dealer
-        set_state(model.policy.module, model.policy.optimizer, state)
+        set_state(model.policy.module, model.policy.optimizer, model.policy.network.upgraded(state))
         if games := live_games.unpack(state, self._games(), model.rng):
             dealer.episodes, dealer.streams = games["episodes"], games["streams"]
             model.begin_at(self.env.states.observe(), games["recent_wins"].tolist())

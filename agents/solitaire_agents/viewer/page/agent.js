@@ -1,12 +1,18 @@
 // Hints, a network's view of the position, and letting an agent play on.
 
-import { ask } from "./api.js";
+import { askPatiently } from "./api.js";
 import { byId, make, on, reporting } from "./dom.js";
 import { game, madeSoFar, onChange, play } from "./game.js";
-import { markHint } from "./table.js";
+import { legalMove, markMove } from "./table.js";
 
 const PAUSE_MS = 300;
+const REWARDS = {
+  win: "so about its chance to win",
+  cards: "as a share of all the cards",
+  shaped: "with 1 for a win and a little for tidying",
+};
 
+let latestQuestion = null;
 let playing = null; // Identifies the loop that may move, so that one just stopped cannot.
 
 function show(text, advice = {}) {
@@ -17,28 +23,29 @@ function show(text, advice = {}) {
     make("span", {}, `${(100 * chance).toFixed(1)}%`),
   ]);
   byId("chances").replaceChildren(...rows);
-  markHint(game.scene.legal.find((move) => move.text === advice.move));
+  markMove("hinted", legalMove(game.scene, advice.move));
 }
 
-function describe(advice) {
-  if (advice.move === null) return `The game is over for the agent: ${advice.end}.`;
-  const value = advice.value === undefined ? "" : ` Its value here is ${advice.value.toFixed(2)}.`;
-  return `It would play ${advice.move}.${value}`;
+function describe({ move, end, value, reward }) {
+  if (move === null) return `The game is over: ${end}.`;
+  const ended = end ? `An evaluation would end here (${end}). ` : "";
+  if (value === undefined) return `${ended}It would play ${move}.`;
+  const meaning = `the discounted reward that it still expects, ${REWARDS[reward]}`;
+  return `${ended}It would play ${move}. Its value here is ${value.toFixed(2)}: ${meaning}.`;
 }
 
-/** The agent's move, or nothing if it has none or the table changed while it thought. */
+/** The agent's advice, or nothing if the table or the agent changed while it thought. */
 async function hint() {
-  const scene = game.scene;
+  const question = { ...madeSoFar(), agent: byId("agent").selectedIndex };
+  latestQuestion = question;
   show("Thinking…");
+  let advice = null;
   try {
-    const advice = await ask("advice", { ...madeSoFar(), agent: byId("agent").selectedIndex });
-    if (scene !== game.scene) return null;
-    show(describe(advice), advice);
-    return advice.move;
-  } catch (error) {
-    show("");
-    throw error;
+    advice = await askPatiently("thinking", "advice", question);
+  } finally {
+    if (question === latestQuestion) show(advice ? describe(advice) : "", advice ?? {});
   }
+  return question === latestQuestion ? advice : null;
 }
 
 function setPlaying(loop) {
@@ -52,10 +59,10 @@ async function playOn() {
   setPlaying(loop);
   try {
     let scene = game.scene;
-    for (let move = await hint(); move; move = await hint()) {
+    for (let advice = await hint(); advice?.move && !advice.end; advice = await hint()) {
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       if (playing !== loop || scene !== game.scene) break; // The person has taken over.
-      await play(move, scene);
+      await play(advice.move, scene);
       scene = game.scene;
     }
   } finally {
@@ -64,6 +71,7 @@ async function playOn() {
 }
 
 function refresh() {
+  latestQuestion = null;
   show("");
   if (byId("always-hint").checked && !playing) reporting(hint)();
 }
@@ -72,7 +80,10 @@ export function setUpAgents(agents) {
   byId("agent").replaceChildren(...agents.map((name) => new Option(name)));
   on("hint", "click", hint);
   on("play-on", "click", playOn);
-  on("agent", "change", refresh);
+  on("agent", "change", () => {
+    setPlaying(null);
+    refresh();
+  });
   on("always-hint", "change", refresh);
   onChange(refresh);
 }

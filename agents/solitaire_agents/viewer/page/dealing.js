@@ -12,15 +12,26 @@ function showOptions(options) {
   byId("options").replaceChildren(...boxes);
 }
 
-function start() {
+function chosenRules() {
   const boxes = [...byId("options").querySelectorAll("input")];
-  const options = Object.fromEntries(boxes.map((box) => [box.name, box.checked]));
-  return begin({ game: byId("game").value, options, deal: byId("deal").value });
+  const options = Object.fromEntries(boxes.map((box) => [box.name, String(box.checked)]));
+  return { game: byId("game").value, ...options };
+}
+
+const start = () => begin({ ...chosenRules(), deal: byId("deal").value.trim() });
+
+function sayIfNotInForce() {
+  const { game: name, ...options } = chosenRules();
+  const inForce = game.scene.game;
+  const isSame = ([option, on]) => on === String(inForce.options[option]);
+  const isDealt = name === inForce.name && byId("deal").value === game.scene.deal;
+  byId("not-in-force").hidden = isDealt && Object.entries(options).every(isSame);
 }
 
 export function setUpDealing(games) {
   byId("game").replaceChildren(...games.map(({ name, title }) => new Option(title, name)));
   on("game", "change", () => showOptions(games[byId("game").selectedIndex].options));
+  for (const type of ["input", "change"]) on("dealing", type, sayIfNotInForce);
   on("dealing", "submit", (event) => {
     event.preventDefault();
     document.activeElement.blur(); // The keys go back to the table.
@@ -28,6 +39,7 @@ export function setUpDealing(games) {
   });
   on("any-deal", "click", () => {
     byId("deal").value = 1 + Math.floor(Math.random() * RANDOM_DEALS);
+    sayIfNotInForce();
     return start();
   });
 
@@ -38,5 +50,6 @@ export function setUpDealing(games) {
     byId("game").value = game.scene.game.name;
     byId("deal").value = game.scene.deal;
     showOptions(game.scene.game.options);
+    sayIfNotInForce();
   });
 }

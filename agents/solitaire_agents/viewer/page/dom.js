@@ -8,6 +8,10 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+export function report(error) {
+  byId("error").textContent = error.message;
+}
+
 /** Wraps an event handler, so that its failure shows on the page. */
 export function reporting(handler) {
   return async (event) => {
@@ -15,7 +19,7 @@ export function reporting(handler) {
     try {
       await handler(event);
     } catch (error) {
-      byId("error").textContent = error.message;
+      report(error);
     }
   };
 }

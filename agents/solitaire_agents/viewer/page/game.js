@@ -1,37 +1,56 @@
-// The game on the table: a start, its moves, and how many of them have been made.
+// The game on the table: the address of its start, its moves, and how many have been made.
 // The server replays them and sends back the scene, so no rule is known here.
 
 import { ask } from "./api.js";
+import { addEntry, keep } from "./place.js";
 
-export const game = { start: null, moves: [], made: 0, scene: null };
+const FRESH = { moves: [], made: 0, saved: null, verdict: null, finding: null };
+
+export const game = { ...FRESH, start: null, scene: null };
 
 const listeners = [];
 let queue = Promise.resolve();
+let waiting = 0;
 
-export function onChange(listener) {
-  listeners.push(listener);
-}
+export const onChange = (listener) => listeners.push(listener);
+export const isSettled = () => waiting === 0;
+export const madeSoFar = () => ({ start: game.start, moves: game.moves.slice(0, game.made) });
 
-export function madeSoFar() {
-  return { start: game.start, moves: game.moves.slice(0, game.made) };
+/** How many moves two lines have in common before they part. */
+export function sharedMoves(line, other) {
+  const parting = line.findIndex((move, index) => move !== other[index]);
+  return parting < 0 ? line.length : parting;
 }
 
 /** Changes wait their turn, so that each builds on the one before, however fast keys come. */
-function change(describe) {
+export function change(describe, beforeShowing = () => {}) {
+  waiting += 1;
   const done = queue.then(async () => {
-    const changes = describe();
-    if (!changes) return;
-    const { start, moves, made } = { ...game, ...changes };
-    const scene = await ask("scene", { start, moves: moves.slice(0, made) });
-    Object.assign(game, { start, moves, made, scene });
+    try {
+      const changes = await describe();
+      if (!changes) return;
+      const next = { ...game, ...changes };
+      next.scene = await ask("scene", { start: next.start, moves: next.moves.slice(0, next.made) });
+      Object.assign(game, next);
+    } finally {
+      waiting -= 1;
+    }
+    beforeShowing();
+    keep({ ...game, scene: null });
     for (const listener of listeners) listener();
   });
   queue = done.catch(() => {});
   return done;
 }
 
-export function begin(start, moves = []) {
-  return change(() => ({ start, moves, made: 0 }));
+/** The first position at an address, with the saved line if it has one. */
+export async function startOf(start) {
+  const saved = start.player === undefined ? null : await ask("saved-game", start);
+  return { ...FRESH, start, saved, moves: saved?.moves ?? [] };
+}
+
+export function begin(start) {
+  return change(() => startOf(start), () => addEntry(start));
 }
 
 /** With a scene, the move is dropped if the table has changed since. */
@@ -44,12 +63,5 @@ export function play(move, scene = null) {
 }
 
 export function goTo(made) {
-  return change(() => ({ made }));
-}
-
-export function step(moves) {
-  return change(() => {
-    const made = game.made + moves;
-    return made >= 0 && made <= game.moves.length ? { made } : null;
-  });
+  return change(() => ({ made: Math.min(made, game.moves.length) }));
 }

@@ -1,4 +1,4 @@
-// The cards that the person has picked up. It only ever chooses among the scene's legal moves.
+// The cards that the person has picked up. The server says why a move of them is not legal.
 
 import { game, onChange, play } from "./game.js";
 import { cardsOf, mark, placeOf } from "./table.js";
@@ -6,7 +6,7 @@ import { cardsOf, mark, placeOf } from "./table.js";
 export const FOUNDATIONS = null;
 
 let held = null;
-onChange(() => (held = null));
+onChange(() => hold(null));
 
 const movesFrom = (source) => game.scene.legal.filter((move) => move.source === source);
 const heldMoves = () => (held ? movesFrom(held.source).filter((m) => m.count === held.count) : []);
@@ -23,10 +23,9 @@ function hold(cards) {
 
 export const putBack = () => hold(null);
 
-/** Picks up that many cards if they can move, and otherwise the most that can. */
-export function pickUp(source, count) {
-  const counts = countsFrom(source);
-  hold(counts.length ? { source, count: counts.includes(count) ? count : counts.at(-1) } : null);
+/** With no count, it picks up the most cards that can move. */
+export function pickUp(source, count = countsFrom(source).at(-1) ?? 1) {
+  hold(cardsOf(source).length ? { source, count } : null);
 }
 
 export function resize(direction) {
@@ -35,25 +34,18 @@ export function resize(direction) {
   if (count) hold({ source: held.source, count });
 }
 
-export const moveTo = (pile) => heldMoves().find((move) => move.pile === pile);
-
-export async function putDown(pile) {
-  const move = moveTo(pile);
-  if (move) await play(move.text, game.scene);
+function move(source, pile, count) {
+  const target = pile === FOUNDATIONS ? "f" : pile + 1;
+  putBack();
+  return play(`${source + 1}>${target}${count > 1 ? `x${count}` : ""}`, game.scene);
 }
+
+export const putDown = (pile) => held && held.source !== pile && move(held.source, pile, held.count);
+export const sendUp = (source, count = 1) => source >= 0 && move(source, FOUNDATIONS, count);
+export const deal = () => play("deal");
 
 /** A click or Enter on a pile: puts the held cards down there, or back, or picks its own up. */
-export async function touch(pile, count) {
-  if (moveTo(pile)) return putDown(pile);
-  const isHeld = held?.source === pile && [undefined, held.count].includes(count);
-  return isHeld ? putBack() : pickUp(pile, count);
-}
-
-export async function sendUp(source) {
-  const move = movesFrom(source).find((move) => move.pile === FOUNDATIONS);
-  if (move) await play(move.text, game.scene);
-}
-
-export async function deal() {
-  if (game.scene.stock) await play("deal");
+export function touch(pile, count) {
+  if (held && held.source !== pile) return putDown(pile);
+  return held && [undefined, held.count].includes(count) ? putBack() : pickUp(pile, count);
 }

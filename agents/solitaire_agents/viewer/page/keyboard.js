@@ -1,7 +1,8 @@
 import { byId, reporting } from "./dom.js";
-import { game, step } from "./game.js";
+import { game } from "./game.js";
 import * as hand from "./hand.js";
 import { pileAt } from "./table.js";
+import { step } from "./timeline.js";
 
 const focusedPile = () => [...byId("piles").children].indexOf(document.activeElement);
 
@@ -25,13 +26,13 @@ const ON_A_PILE = { enter: () => hand.touch(focusedPile()), " ": () => hand.touc
 const HOLDING = { arrowup: () => hand.resize(1), arrowdown: () => hand.resize(-1) };
 
 function actionFor(event) {
-  const isTyping = event.target.matches("input:not([type]), select");
+  const isTyping = event.target.matches("input:not([type])");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return undefined;
   const keys = {
     ...ANYWHERE,
-    ...(event.target.matches("input") ? {} : OFF_THE_CONTROLS),
+    ...(event.target.matches("input, select") ? {} : OFF_THE_CONTROLS),
     ...(focusedPile() < 0 ? {} : ON_A_PILE),
-    ...(hand.heldPile() === undefined ? {} : HOLDING),
+    ...(hand.heldPile() === undefined || focusedPile() < 0 ? {} : HOLDING),
   };
   return keys[event.key.toLowerCase()];
 }

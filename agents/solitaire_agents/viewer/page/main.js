@@ -1,32 +1,48 @@
 import { setUpAgents } from "./agent.js";
 import { ask } from "./api.js";
 import { setUpDealing } from "./dealing.js";
-import { byId, reporting } from "./dom.js";
-import { begin, game, onChange } from "./game.js";
+import { byId, make, reporting } from "./dom.js";
+import { change, game, onChange, startOf } from "./game.js";
 import { listenToKeyboard } from "./keyboard.js";
 import { listenToMouse } from "./mouse.js";
-import { openFirstSavedGame, setUpSavedGames } from "./saved.js";
+import { addressInHash, keptPlace } from "./place.js";
+import { setUpSavedGames } from "./saved.js";
 import { setUpSolver } from "./solver.js";
 import { drawTable } from "./table.js";
 import { setUpTimeline } from "./timeline.js";
 
 function draw() {
   drawTable(game.scene);
+  byId("loading").hidden = true;
   byId("status").textContent = game.scene.status;
   byId("caveat").textContent = game.scene.caveat;
+  byId("rules").replaceChildren(...game.scene.rules.map((line) => make("li", {}, line)));
+}
+
+/** Shows the place that the browser's entry stands for. A bad address still leaves a game. */
+async function arrive(opening) {
+  try {
+    await change(() => keptPlace() ?? startOf(addressInHash() ?? opening));
+  } catch (error) {
+    history.replaceState(null, "");
+    await change(() => startOf(opening));
+    throw error;
+  }
 }
 
 async function main() {
-  const { games, agents, players, opensOnSaved } = await ask("setup");
+  const { games, agents, players, hasReport, opening } = await ask("setup");
   onChange(draw);
   setUpDealing(games);
   setUpTimeline();
   setUpAgents(agents);
   setUpSolver();
-  if (players.length) await setUpSavedGames(players);
-  await (opensOnSaved ? openFirstSavedGame() : begin("opening"));
+  if (players.length) setUpSavedGames(players);
+  byId("report").hidden = !hasReport;
   listenToMouse();
   listenToKeyboard();
+  window.addEventListener("popstate", reporting(() => arrive(opening)));
+  await arrive(opening);
 }
 
 reporting(main)();

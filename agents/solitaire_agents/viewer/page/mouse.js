@@ -20,12 +20,12 @@ export function listenToMouse() {
     const { pile, count } = spot(event);
     return pile === undefined ? hand.putBack() : hand.touch(pile, count);
   });
-  on("piles", "dblclick", (event) => hand.sendUp(spot(event).pile));
+  on("piles", "dblclick", (event) => hand.sendUp(spot(event).pile, spot(event).count));
 
   on("piles", "dragstart", (event) => hand.pickUp(spot(event).pile, spot(event).count));
-  on("piles", "dragend", hand.putBack);
+  byId("piles").addEventListener("dragend", hand.putBack); // It must leave any refusal showing.
   for (const type of ["dragenter", "dragover"]) {
-    on("table", type, (event) => hand.moveTo(dropPlace(event)) && event.preventDefault());
+    on("table", type, (event) => dropPlace(event) !== undefined && event.preventDefault());
   }
   on("table", "drop", (event) => {
     event.preventDefault();

@@ -20,6 +20,8 @@ export function drawTable(scene) {
   byId("stock").replaceChildren(...(scene.stock ? back : [space()]));
   byId("victory").hidden = !scene.won;
 
+  byId("table").style.setProperty("--piles-in-half", Math.ceil(scene.tableau.length / 2));
+
   // The piles' own elements stay from move to move, so that the keyboard's focus does.
   if (byId("piles").children.length !== scene.tableau.length) {
     byId("piles").replaceChildren(
@@ -29,6 +31,7 @@ export function drawTable(scene) {
   scene.tableau.forEach((cards, index) => {
     const number = make("span", { className: "number" }, index + 1);
     pileAt(index).replaceChildren(number, ...(cards.length ? cards.map(picture) : [space()]));
+    pileAt(index).style.setProperty("--covered", Math.max(cards.length - 1, 1));
     pileAt(index).ariaLabel = `Pile ${index + 1}: ${cards.join(" ") || "empty"}`;
   });
   for (const move of scene.legal.filter((move) => move.source !== null)) {
@@ -50,7 +53,10 @@ export function mark(name, elements) {
   for (const element of elements) element.classList.add(name);
 }
 
-export function markHint(move) {
-  mark("hinted", move && move.source !== null ? cardsOf(move.source).slice(-move.count) : []);
-  mark("hinted-target", move ? [placeOf(move)] : []);
+export const legalMove = (scene, text) => scene.legal.find((move) => move.text === text);
+
+/** Gives a move's cards the class `name`, and its place `name`-target. With no move, clears both. */
+export function markMove(name, move) {
+  mark(name, move && move.source !== null ? cardsOf(move.source).slice(-move.count) : []);
+  mark(`${name}-target`, move ? [placeOf(move)] : []);
 }

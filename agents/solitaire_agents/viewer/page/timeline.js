@@ -1,16 +1,35 @@
-// Undo, redo, the slider over the moves, and typing a move.
+// Undo, redo, the slider over the moves, the way back to a saved line, and typing a move.
 
 import { byId, on } from "./dom.js";
-import { game, goTo, onChange, play, step } from "./game.js";
+import { change, game, goTo, isSettled, onChange, play, sharedMoves } from "./game.js";
+import { hasEarlierGame } from "./place.js";
+
+const canUndoTheDeal = () => game.moves.length === 0 && hasEarlierGame();
+
+export function step(moves) {
+  return change(() => {
+    const made = game.made + moves;
+    if (made < 0 && canUndoTheDeal()) history.back();
+    return made >= 0 && made <= game.moves.length ? { made } : null;
+  });
+}
+
+/** The number of moves after which the table left the saved line, or null if it has not. */
+export function leftSavedLineAt() {
+  const shared = game.saved && sharedMoves(game.moves, game.saved.moves);
+  return game.saved && shared < game.moves.length ? shared : null;
+}
 
 function draw() {
   const { made, moves } = game;
   const next = made < moves.length ? `, next ${moves[made]}` : "";
   byId("counter").textContent = `${made} of ${moves.length}${next}`;
-  byId("undo").disabled = made === 0;
+  byId("undo").disabled = made === 0 && !canUndoTheDeal();
   byId("redo").disabled = made === moves.length;
   byId("timeline").max = moves.length;
-  byId("timeline").value = made;
+  if (isSettled()) byId("timeline").value = made; // Or it would jump back under the person's hand.
+  byId("back-to-saved").hidden = !game.saved;
+  byId("back-to-saved").disabled = leftSavedLineAt() === null;
 }
 
 export function setUpTimeline() {
@@ -18,10 +37,13 @@ export function setUpTimeline() {
   on("undo", "click", () => step(-1));
   on("redo", "click", () => step(1));
   on("timeline", "input", (event) => goTo(event.target.valueAsNumber));
-  on("typing", "submit", (event) => {
+  on("back-to-saved", "click", () =>
+    change(() => ({ made: leftSavedLineAt() ?? game.made, moves: game.saved.moves })),
+  );
+  on("typing", "submit", async (event) => {
     event.preventDefault();
-    const move = byId("typed").value.replace(/\s/g, "").toLowerCase();
-    byId("typed").value = "";
-    return play(move);
+    const typed = byId("typed").value;
+    await play(typed.replace(/\s/g, "").toLowerCase());
+    if (byId("typed").value === typed) byId("typed").value = "";
   });
 }

@@ -11,8 +11,14 @@ from solitaire_agents.viewer.app import make_app
 from solitaire_agents.viewer.library import Library
 from solitaire_agents.viewer.serving import open_server
 from solitaire_envs import Game
+from solitaire_envs.text.saved_games import read_games
 
-OPENING = {"start": "opening", "moves": []}
+OPENING = {"start": {"position": "file"}, "moves": []}
+FIRST_DEAL = {"start": {"game": "mount_olympus", "deal": "1"}, "moves": []}
+
+
+def client_at(game, agent):
+    return make_app(Library(OPENING["start"], position=(game, ""), agents=[agent])).test_client()
 
 
 def client_of(*flags):
@@ -34,7 +40,7 @@ def test_no_answer_but_the_solvers_depends_on_the_order_of_the_stock(agent):
     answers = []
     for seed in (1, 2):
         game = Game("mount_olympus", 4).determinize(np.random.default_rng(seed))
-        client = make_app(Library(game, agents=[agent])).test_client()
+        client = client_at(game, agent)
         routes = ("setup", "scene", "advice")
         answers.append([client.post(f"/api/{r}", json=OPENING | {"agent": 0}).json for r in routes])
     assert answers[0] == answers[1]
@@ -59,7 +65,7 @@ def spy(monkeypatch):
 
 
 def test_an_agent_is_reset_only_when_its_advice_is_not_followed(spy):
-    client = make_app(Library(Game("mount_olympus", 4), agents=["spies:spy"])).test_client()
+    client = client_at(Game("mount_olympus", 4), "spies:spy")
 
     def advice(*moves):
         return client.post("/api/advice", json=OPENING | {"moves": moves, "agent": 0}).json["move"]
@@ -76,13 +82,13 @@ def test_an_agent_is_reset_only_when_its_advice_is_not_followed(spy):
 
 def test_an_agent_follows_a_person_to_an_empty_pile_that_is_not_the_leftmost(spy):
     game = Game.from_text("game: castle_mount\nQS KH\nKS\n" + "-\n" * 10)
-    client = make_app(Library(game, agents=["spies:spy"])).test_client()
+    client = client_at(game, "spies:spy")
     client.post("/api/advice", json=OPENING | {"moves": ["1>9"], "agent": 0})
     assert str(spy.turn.game.tableau[8]) == "[KH]"
 
 
 def test_a_network_shows_its_probabilities_and_value():
-    advice = client_of().post("/api/advice", json=OPENING | {"agent": 0}).json
+    advice = client_of().post("/api/advice", json=FIRST_DEAL | {"agent": 0}).json
     moves, chances = zip(*advice["chances"], strict=True)
     assert set(moves) == set(map(str, Game("mount_olympus", 1).legal_moves()))
     assert moves[0] == advice["move"]
@@ -118,7 +124,7 @@ def test_a_made_up_stock_is_owned_up_to(tmp_path):
 )
 def test_foreign_hosts_and_origins_are_refused(headers, status):
     client = client_of()  # It calls the app directly, and opens no connection.
-    assert client.post("/api/scene", json=OPENING, headers=headers).status_code == status
+    assert client.post("/api/scene", json=FIRST_DEAL, headers=headers).status_code == status
     with client.get("/", headers=headers) as page:
         assert page.status_code == status
 
@@ -127,16 +133,16 @@ def test_foreign_hosts_and_origins_are_refused(headers, status):
     "body",
     [
         [],
-        OPENING | {"agent": "spies:spy"},
-        OPENING | {"agent": -1},
-        OPENING | {"agent": 0, "moves": ["1>1"]},
-        OPENING | {"agent": 0, "moves": [7]},
-        OPENING | {"agent": 0, "start": {"saved": 0}},
-        OPENING | {"agent": 0, "start": {"position": "table.txt"}},
-        OPENING | {"agent": 0, "start": {"game": "castle_mount", "options": {}, "deal": "0"}},
-        OPENING | {"agent": 0, "start": {"game": "castle_mount", "options": {}, "deal": "1e3"}},
-        OPENING | {"agent": 0, "start": {"game": "x", "options": {}, "deal": "1"}},
-        OPENING | {"start": {"game": "castle_mount", "options": {"self": 1}, "deal": "1"}},
+        FIRST_DEAL | {"agent": "spies:spy"},
+        FIRST_DEAL | {"agent": -1},
+        FIRST_DEAL | {"agent": 0, "moves": ["1>1"]},
+        FIRST_DEAL | {"agent": 0, "moves": [7]},
+        FIRST_DEAL | {"agent": 0, "start": {"player": "nobody", "deal": "1"}},
+        FIRST_DEAL | {"agent": 0, "start": {"position": "table.txt"}},
+        FIRST_DEAL | {"agent": 0, "start": {"game": "castle_mount", "deal": "0"}},
+        FIRST_DEAL | {"agent": 0, "start": {"game": "castle_mount", "deal": "1e3"}},
+        FIRST_DEAL | {"agent": 0, "start": {"game": "x", "deal": "1"}},
+        FIRST_DEAL | {"start": {"game": "castle_mount", "self": "true", "deal": "1"}},
     ],
     ids=json.dumps,
 )
@@ -152,8 +158,8 @@ def test_only_the_pages_own_files_are_served():
         assert client.get(path).status_code == 404
 
 
-def test_the_server_is_local_and_a_port_in_use_gets_one_line(endgame, capsys):
-    with open_server(Library(endgame)) as server:
+def test_the_server_is_local_and_a_port_in_use_gets_one_line(capsys):
+    with open_server(Library({})) as server:
         host, port = server.socket.getsockname()
         assert host == "127.0.0.1"
         assert main(["play", "--no-browser", "--port", str(port)]) == 2
@@ -175,3 +181,15 @@ def test_bad_flags_get_one_line(endgame_file, capsys, flags, message):
     flags = [str(endgame_file) if flag == "FILE" else flag for flag in flags]
     assert main(["play", "--no-browser", *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_hint_is_still_given_after_ones_own_move_at_the_end_of_an_idle_game(command):
+    command("evaluate --game castle_mount --agents random --deals 1-9 --out out")
+    saved = next(game for game in read_games("out") if game.outcome == "idle")
+    game = Game("castle_mount", saved.deal)
+    for move in saved.moves:
+        game.play(move)
+    moves = [*saved.moves, str(game.legal_moves()[0])]
+    start = {"player": "random", "deal": str(saved.deal)}
+    body = {"start": start, "moves": moves, "agent": 0}
+    assert client_of("--saved", "out").post("/api/advice", json=body).json["move"]

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from evaluation.processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
-from evaluation.toys import SMALL, faulty, games_of
-from solitaire_agents import evaluate
+from processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
+from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.parallel import cluster
 from solitaire_agents.players.own import AgentError
+from solitaire_agents.storage.runs import read_run
 from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
+from toys import SMALL, faulty, games_of
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.usefixtures("without_charts")
@@ -34,7 +35,9 @@ def test_a_dead_address_gets_one_line_and_writes_nothing(refusal, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path, monkeypatch):
+def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
+    tmp_path, monkeypatch, tiny, tiny_run
+):
     hold = write_held_agent(tmp_path, "only_here")
     agents = ["only_here:Agent", "heuristic"]
     evaluate("mount_olympus", agents, "1-40", out="local")
@@ -69,6 +72,8 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(tmp_path, mo
         assert games_of(Path("cluster")) == games_of(Path("local"))
 
         assert solve_deals(SMALL, "1-20", cluster=address) == solve_deals(SMALL, "1-20")
+        sweep = train(TrainOptions(seeds=[0, 1], cluster=address, **tiny))
+        assert read_run(sweep / "seed-0").weights.digest == read_run(tiny_run).weights.digest
         with pytest.raises(AgentError, match="failed on deal 41") as caught:
             evaluate("mount_olympus", [faulty], 41, cluster=address)
         assert "in faulty" in "".join(traceback.format_exception(caught.value))

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from evaluation import toys
+import toys
+from agent_support import flags
 from solitaire_agents.cli import main, parse
 from solitaire_agents.cli.commands import COMMANDS
-from solitaire_agents.players.own import AgentError
+from solitaire_envs.rules.importing import UserCodeError
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 ROOT = Path(__file__).parents[2]
@@ -33,6 +34,11 @@ ROOT = Path(__file__).parents[2]
         ("evaluate --agents random random", "random is listed more than once"),
         ("evaluate --agents search:0", "budget must be"),
         ("evaluate --agents nowhere+search", "nowhere"),
+        ("evaluate --agents pretrained:100", "write pretrained+search:100"),
+        ("evaluate --agents search:10,000", "search:10000"),
+        ("evaluate --agents pretrained-v9", "choose from v1"),
+        ("evaluate --game nowhere:GAME", "no module nowhere"),
+        ("evaluate --game math:pi", "not a Rules record"),
         ("evaluate --deals 0", "a deal must be"),
         ("evaluate --deals 9-3", "backwards"),
         ("evaluate --deals 1-99999999999999", "too many deals"),
@@ -84,12 +90,13 @@ def test_an_agent_in_the_current_folder_is_logged_under_its_given_name(command):
     [
         ("bad_import", "import not_installed"),
         ("bad_move", "def agent(turn): turn.game.play('1>2x9')"),
+        ("quitter", "def agent(turn): raise SystemExit(0)"),
         ("bad_file", "def agent(turn): open('missing.txt')"),
     ],
 )
 def test_a_fault_in_a_users_code_is_not_shown_as_bad_input(module, source):
     Path(f"{module}.py").write_text(source)
-    with pytest.raises(AgentError):
+    with pytest.raises(UserCodeError):
         main(["evaluate", "--agents", f"{module}:agent", "--deals", "1"])
 
 
@@ -101,7 +108,8 @@ def test_ctrl_c_says_how_to_resume(capsys):
 
 def test_a_missing_extra_is_named(monkeypatch, refusal):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "solitaire_agents.players.sb3", raising=False)
+    for module in ("players.sb3", "networks.modules"):
+        monkeypatch.delitem(sys.modules, f"solitaire_agents.{module}", raising=False)
     Path("model.zip").touch()
     assert "solitaire-rl[train]" in refusal("evaluate --agents model.zip")
 
@@ -121,3 +129,13 @@ def test_the_root_scripts_say_how_to_install(script):
     done = subprocess.run([sys.executable, "-IS", ROOT / script], capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("Not installed")
+
+
+def test_a_game_of_ones_own_serves_every_command(command, resume, tiny):
+    shutil.copy(toys.__file__, "my_games.py")
+    game = "--game my_games:SMALL"
+    command(f"train {game} {flags(tiny)} --out run")
+    assert resume(Path("run")) == 0
+    command(f"solve {game} --deals 1-3 --out solved.jsonl")
+    assert "ceiling" in command(f"evaluate {game} --agents run --deals 1-3 --solved solved.jsonl")
+    assert "Small" in command("replay run/evaluation")

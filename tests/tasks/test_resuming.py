@@ -4,14 +4,12 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from solitaire_agents.jobs.journal import Journal
 
-from evaluation.toys import SMALL, Batched, Interrupted, climber, faulty, games_of, wanderer
 from solitaire_agents import compare, evaluate
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.players.own import AgentError
 from solitaire_envs.errors import InputError
-from solitaire_envs.text.saved_games import read_lines
+from toys import SMALL, Batched, Interrupted, climber, faulty, games_of, wanderer
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 OUT = Path("out")
@@ -24,8 +22,9 @@ def test_a_resume_after_ctrl_c_loses_no_game_and_repeats_none():
         evaluate(SMALL, {"mine": Interrupted(after_games=11)}, "1-30", out=OUT)
     assert len(games_of(OUT)) == 11
     assert not json.loads((OUT / "summary.json").read_text())["finished"]
-    with pytest.raises(InputError, match="cut short, at 11 of 30 games"):
-        compare([OUT])
+    so_far = compare([OUT])
+    assert so_far.deals == list(range(1, 12))
+    assert "unfinished, at 11 of 30 games" in str(so_far)
 
     agent = Interrupted()
     results = evaluate(SMALL, {"mine": agent}, "1-30", out=OUT, resume=True)
@@ -80,14 +79,13 @@ def test_a_failure_before_the_first_game_leaves_no_folder():
     assert not OUT.exists()
 
 
-def test_a_second_writer_is_stopped():
-    first, second = Journal(GAMES), Journal(GAMES)
-    first.add({"deal": 1})
-    with pytest.raises(InputError, match="another process"):
-        second.add({"deal": 1})
-    first.close()
-    second.close()
-    assert len(list(read_lines(GAMES))) == 1
+@pytest.mark.parametrize("damage", [lambda line: bytes(len(line)), lambda line: line[:30]])
+def test_a_torn_line_or_nul_bytes_cost_only_their_games(damage):
+    evaluate(SMALL, [wanderer], "1-6", out=OUT)
+    games, lines = games_of(OUT), GAMES.read_bytes().split(b"\n")
+    GAMES.write_bytes(b"\n".join([*lines[:2], damage(lines[2]), *lines[3:]]))
+    evaluate(SMALL, [wanderer], "1-6", out=OUT, resume=True)
+    assert games_of(OUT) == games
 
 
 def test_no_moves_are_kept_in_memory():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluation.processes import (
+from processes import (
     PATIENCE,
     count_lines,
     python,
@@ -15,12 +15,12 @@ from evaluation.processes import (
     waiting_workers,
     write_held_agent,
 )
-from evaluation.toys import SMALL, SMALL_WITH_STOCK, Batched, dying, faulty, games_of, wanderer
 from solitaire_agents import evaluate
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
+from toys import SMALL, SMALL_WITH_STOCK, Batched, dying, faulty, games_of, wanderer
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 

@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
-from solitaire_agents.evaluation.difficulty import difficulty_bands
+from wcwidth import wcswidth
 
-from evaluation.toys import SMALL, SMALL_WITH_STOCK, climber, lines_of, wanderer
 from solitaire_agents import compare, evaluate
 from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.groups import with_seed_groups
@@ -24,6 +23,7 @@ from solitaire_agents.storage.results import Profile
 from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict
+from toys import SMALL, SMALL_WITH_STOCK, climber, lines_of, wanderer
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "results-v1"
 ODD_NAMES = ["<script>alert(1)</script>", "=1+1", r"a|b *c* _d_ $\x$ [e](f) &lt; `g`", '猫, "h"']
@@ -38,6 +38,8 @@ def test_the_report_is_whole_and_keeps_names_as_text():
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert len(sources) == 3  # Win rates, difficulty and ends.
     assert "<script" not in page
+    assert "is best, at" in page
+    assert "solitaire-rl play --saved out" in page
     assert "no fair player can be expected to reach" in page
     differing = results.difference(ODD_NAMES[1], ODD_NAMES[0]).only_first
     assert f"<code>{', '.join(map(str, differing))}</code>" in page
@@ -86,13 +88,15 @@ def test_no_agent_wins_a_deal_under_the_ceiling_that_the_solver_lost():
 def test_shipped_verdicts_give_the_ceiling(monkeypatch):
     shipped = {1: KnownVerdict("won", 5), 2: KnownVerdict("lost", 9), 3: KnownVerdict("won", 1)}
     monkeypatch.setattr("solitaire_agents.evaluation.ceiling.known_verdicts", lambda _: shipped)
-    assert re.search(r"ceiling \(solver\) +1 +50.0%", str(evaluate(SMALL, [climber], "1-2")))
+    assert re.search(
+        r"ceiling \(solver\) +1 +50.0%", str(evaluate(SMALL, [lambda _: "deal"], "1-2"))
+    )
     assert "No ceiling is known" in str(evaluate(SMALL, [climber], "4-5"))
 
 
 def test_difficulty_bands_hold_each_winnable_deal_once():
     verdicts = [KnownVerdict("won", n) for n in (9, 1, 1, 1, 1, 1, 5, 7, 3, 8)]
-    bands = difficulty_bands(Ceiling([*verdicts, KnownVerdict("lost", 4)]))
+    bands = Ceiling([*verdicts, KnownVerdict("lost", 4)]).bands()
     assert [(band.least, band.most) for band in bands] == [(1, 1), (3, 3), (5, 7), (8, 9)]
     assert sum(band.deals for band in bands).tolist() == [1] * 10 + [0]
 
@@ -140,7 +144,7 @@ class TestCompare:
     def test_two_agents_of_one_name_stay_apart(self):
         evaluate(SMALL, {"mine": wanderer}, "1-9", out="a")
         evaluate(SMALL, {"mine": climber}, "1-9", out="b")
-        assert list(compare(["a", "b"])) == ["mine", "mine (b)"]
+        assert list(compare(["a", "b"])) == ["mine (a)", "mine (b)"]
 
     def test_other_deals_or_rules_are_refused(self, command, refusal):
         command("evaluate --agents random --deals 1-4 --out a")
@@ -165,8 +169,7 @@ def test_results_of_version_1_open_however_they_were_saved():
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("games.jsonl", lambda text: text[:-20], "line 3 is cut off"),
-        ("games.jsonl", lambda text: "", "holds no games"),
+        ("games.jsonl", lambda text: "", "unfinished, at 0 of 3"),
         ("games.jsonl", lambda text: text + text, "line 4 repeats the game"),
         ("games.jsonl", lambda text: text.replace("}\n", "\n", 1), "line 1 is damaged"),
         ("games.jsonl", lambda text: text.replace("cards_up", "x"), "has no 'cards_up'"),
@@ -180,3 +183,15 @@ def test_damaged_results_get_one_line(file, damage, message, refusal):
     path = Path(shutil.copytree(FIXTURE, "copy"), file)
     path.write_text(damage(path.read_text()))
     assert message in refusal("compare copy")
+
+
+def test_a_ceiling_never_stands_below_an_agent():
+    solve_deals(SMALL, "1-30", positions=1, out="solved.jsonl")
+    results = evaluate(SMALL, ["search"], "1-30", solved="solved.jsonl")
+    assert results.ceiling.low >= results["search"].win_rate > results.ceiling.solved.mean()
+
+
+def test_wide_letters_line_up():
+    names = ["猫猫", "a\N{NO-BREAK SPACE}b", "\N{CAT FACE}x"]
+    rows = str(evaluate(SMALL, dict.fromkeys(names, wanderer), "1-5")).splitlines()[2:5]
+    assert len({wcswidth(row[: row.index("%")]) for row in rows}) == 1

@@ -1,18 +1,20 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from evaluation.toys import SMALL, lines_of
 from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.statistics import wilson_interval
 from solitaire_agents.reports.verdicts import describe_deals
 from solitaire_agents.search.solver import solve
+from solitaire_agents.storage.games import start_of
 from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs import Game
 from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.deals import list_deals
 from solitaire_envs.text.saved_games import read_games
+from toys import SMALL, lines_of
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "solved-v1.jsonl"
 OUT = Path("solved.jsonl")
@@ -69,7 +71,7 @@ def test_a_resume_leaves_a_file_that_it_cannot_read_alone(content, refusal):
 
 
 def test_a_file_of_version_1_opens():
-    assert [replays_to_a_win(game.start(), game.moves) for game in read_games(FIXTURE)] == [
+    assert [replays_to_a_win(start_of(game)[0], game.moves) for game in read_games(FIXTURE)] == [
         True
     ] * 2
 
@@ -97,7 +99,20 @@ def test_a_position_is_solved_under_its_own_rules(command, refusal):
     assert replays_to_a_win(game, " ".join(moves).split())
     assert "sees the stock" in label
     [saved] = read_games(OUT)
-    assert replays_to_a_win(saved.start(), saved.moves)
+    assert replays_to_a_win(start_of(saved)[0], saved.moves)
     assert "other rules" in refusal("solve --position position.txt --no-open-spaces")
     assert "other rules" in refusal("solve --position position.txt --game castle_mount")
     assert "already holds work" in refusal(f"solve --position position.txt --out {OUT}")
+
+
+def test_numpy_numbers_are_as_good_as_plain_ones():
+    plain = solve_deals(SMALL, [1, 2], positions=30_000)
+    assert solve_deals(SMALL, np.int8([1, 2]), positions=np.int16(30_000), out=OUT) == plain
+
+
+def test_a_made_up_stock_keeps_its_warning_when_the_solution_is_replayed(command):
+    text = Game("mount_olympus", 1).to_text().partition("stock")[0] + "stock: unknown"
+    Path("table.txt").write_text(text)
+    command(f"solve --position table.txt --out {OUT}")
+    command(f"replay {OUT} --out game.txt")
+    assert "made up" in Path("game.txt").read_text()

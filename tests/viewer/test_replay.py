@@ -3,8 +3,10 @@ import pytest
 from PIL import Image, ImageSequence
 
 from solitaire_agents.cli import main
+from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.replay import frames
 from solitaire_envs.drawing.table import as_image
+from solitaire_envs.game.game import view_of
 from solitaire_envs.text.saved_games import read_games
 
 
@@ -20,7 +22,7 @@ def test_text_shows_every_move_of_the_game_that_was_asked_for(results, capsys):
     [saved] = [game for game in read_games(results) if (game.agent, game.deal) == ("heuristic", 7)]
     assert main(["replay", str(results), "--agent", "heuristic", "--deal", "7"]) == 0
     text = capsys.readouterr().out
-    game = saved.start()
+    game = start_of(saved)[0]
     for number, move in enumerate(saved.moves, 1):
         game.play(move)
         assert f"heuristic, deal 7, move {number}: {move}" in text
@@ -52,7 +54,9 @@ def test_each_frame_of_a_gif_is_the_table_after_that_move(thrown_game_file, tmp_
     with Image.open(out) as gif:
         assert gif.info["loop"] == 0
         for shown, frame in zip(ImageSequence.Iterator(gif), frames(saved), strict=True):
-            drawn = as_image(frame.game, caption=frame.caption, last_move=frame.move, tallest=3)
+            drawn = as_image(
+                view_of(frame.game), caption=frame.caption, last_move=frame.move, tallest=3
+            )
             error = np.abs(np.asarray(shown.convert("RGB"), np.int16) - np.asarray(drawn))
             assert error.max() < 64  # What the palette rounds away.
             durations.append(shown.info["duration"])

@@ -23,6 +23,7 @@ def read(tmp_path):
     [
         "7\n100250\n31\n",
         "7, 100250,31",
+        "7 # hard\n100250 # easy\n31",
         "7\t100250\xa031",
         "\ufeffDeal\r\n7\r\n\r\n100250\r\n31\r\n",
         "My 3 hardest, from 2024\n\nDEALS\n7\n100250\n31",

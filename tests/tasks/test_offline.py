@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evaluation.toys import SMALL, SMALL_WITH_STOCK, climber, lines_of
 from solitaire_agents import evaluate
 from solitaire_agents.tasks.offline import load_episodes
 from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs.errors import InputError
+from toys import SMALL, SMALL_WITH_STOCK, climber, lines_of
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 

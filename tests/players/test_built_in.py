@@ -1,34 +1,27 @@
 import numpy as np
 import pytest
-from solitaire_agents.players.baselines import heuristic_agent
 
-from solitaire_agents import Turn, evaluate
+from solitaire_agents import evaluate
 from solitaire_agents.players.lookup import find_agent
-from solitaire_envs import Game
-from solitaire_envs.adapters.env import SolitaireEnv
+from solitaire_envs import Game, States
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
 
 
-def built_in(name, rules):
-    return find_agent(name, rules).build().agent
-
-
 def play_to_a_reveal(agent, game):
-    env = SolitaireEnv(game.rules, illegal_action="raise")
-    observation, _ = env.reset(options={"game": game})
+    states = States.from_games([game], illegal_action="raise")
     agent.reset()
     actions = []
-    while len(env.game.stock) == len(game.stock):
+    while len(states.game(0).stock) == len(game.stock):
         # The agent is handed the true order here, which the evaluator would never do.
-        actions.append(agent.act(Turn(observation, env.action_masks(), env.game, None)))
-        observation = env.step(actions[-1])[0]
-    return actions, env.game
+        actions += list(agent.choose(states, [None]))
+        states = states.step(actions[-1:])[0]
+    return actions, states.game(0)
 
 
 @pytest.mark.parametrize("is_guided", [False, True])
 @pytest.mark.parametrize("deal", [1, 2])
 def test_search_plays_the_same_up_to_each_reveal_whatever_the_stock_order(deal, is_guided):
-    agent = built_in("pretrained-search:12000" if is_guided else "search:4000", MOUNT_OLYMPUS)
+    agent = find_agent("pretrained-search:12000" if is_guided else "search:4000", MOUNT_OLYMPUS)
     game, rng = Game(MOUNT_OLYMPUS, deal), np.random.default_rng(0)
     longest = 0
     while game.stock:
@@ -39,13 +32,13 @@ def test_search_plays_the_same_up_to_each_reveal_whatever_the_stock_order(deal, 
     assert longest > 2
 
 
-def test_search_obeys_a_mask_that_forbids_its_plan():
-    game = Game(CASTLE_MOUNT, 1)
-    env = SolitaireEnv(CASTLE_MOUNT)
-    observation, _ = env.reset(options={"game": game})
-    mask = env.action_masks()
-    mask[built_in("search", CASTLE_MOUNT).act(Turn(observation, mask, game, None))] = False
-    assert mask[built_in("search", CASTLE_MOUNT).act(Turn(observation, mask, game, None))]
+def test_search_plans_again_when_the_game_leaves_its_plan():
+    agent, states = find_agent("search", CASTLE_MOUNT), States.from_games([Game(CASTLE_MOUNT, 1)])
+    [planned] = agent.choose(states, [None])
+    other = next(action for action in states.afterstates().actions if action != planned)
+    states = states.step([other])[0]
+    fresh = find_agent("search", CASTLE_MOUNT)
+    assert list(agent.choose(states, [None])) == list(fresh.choose(states, [None]))
 
 
 def test_the_budget_bounds_what_search_can_find():
@@ -56,10 +49,9 @@ def test_the_budget_bounds_what_search_can_find():
 
 
 def test_the_heuristic_empties_a_pile_in_preference_to_a_deal():
-    env = SolitaireEnv(MOUNT_OLYMPUS)
-    observation, _ = env.reset(options={"deal": 1})
-    action = heuristic_agent(Turn(observation, env.action_masks(), env.game, None))
-    assert str(env.game.action_to_move(action)) in ("1>f", "3>7", "3>8")
+    game = Game(MOUNT_OLYMPUS, 1)
+    [action] = find_agent("heuristic", MOUNT_OLYMPUS).choose(States.from_games([game]), [None])
+    assert str(game.action_to_move(action)) in ("1>f", "3>7", "3>8")
 
 
 @pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT])
@@ -69,3 +61,10 @@ def test_every_built_in_agent_keeps_to_the_mask_and_does_better_than_chance(rule
     for agent in agents:
         assert results[agent].ends["illegal"] == 0
         assert results[agent].mean_cards_up > results["random"].mean_cards_up
+
+
+@pytest.mark.parametrize(("rules", "newest"), [(MOUNT_OLYMPUS, "v1"), (CASTLE_MOUNT, "v2")])
+def test_a_result_says_which_version_played(rules, newest):
+    results = evaluate(rules, ["pretrained", "pretrained-v1", "pretrained-v1+search:9"], 1)
+    versions = [score.profile.trained_with["version"] for score in results.values()]
+    assert versions == [f"pretrained-{newest}", "pretrained-v1", "pretrained-v1"]
