@@ -78,7 +78,7 @@ def test_the_speed_benchmark_fills_its_tables():
     pytest.importorskip("pyspiel")
     command = [sys.executable, ROOT / "benchmarks" / "speed.py", "--seconds", "0.01"]
     output = subprocess.check_output(command, text=True)  # Apart, as it measures memory.
-    assert len(re.findall(r"\([\d.]+x\)", output)) == 10
+    assert len(re.findall(r"\([\d.]+x\)", output)) == 18
     peaks = [int(peak.replace(",", "")) for peak in re.findall(r"([\d,]+) MB", output)]
     assert len(peaks) == 2
     assert max(peaks) < 1000
@@ -89,3 +89,23 @@ def test_a_game_of_ones_own_trains_evaluates_and_solves(run_script, monkeypatch)
     output = run_script("examples/beleaguered_castle.py", "--steps", "4096", "--deals", "1-12")
     assert win_rate(output, "heuristic") < win_rate(output, "ceiling") < 100
     assert win_rate(output, "ppo") <= win_rate(output, "ceiling")
+
+
+@pytest.mark.slow
+def test_afterstate_td_beats_the_heuristic(run_script):
+    output = run_script("examples/afterstate_td.py")
+    assert win_rate(output, "td") > win_rate(output, "heuristic")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "flags", "agent", "rival"),
+    [
+        ("batched_mcts", "--deals validation:60", "Mcts", "random"),
+        ("imitate_solver", "--deals 500 --updates 400", "imitator", "random"),
+        ("backward_curriculum", "--steps 80000", "curriculum", "heuristic"),
+    ],
+)
+def test_a_method_of_ones_own_beats_a_baseline(run_script, script, flags, agent, rival):
+    output = run_script(f"examples/{script}.py", *flags.split())
+    assert win_rate(output, agent) > win_rate(output, rival)

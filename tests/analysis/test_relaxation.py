@@ -72,10 +72,10 @@ def test_no_position_on_a_real_winning_line_is_proved_lost():
         assert game.won
 
 
-def test_it_proves_nothing_while_there_is_a_stock(endgame):
-    assert not is_proved_lost(endgame.determinize(np.random.default_rng(0)))
-    endgame.play("deal")
-    assert is_proved_lost(endgame) == (solve(endgame).verdict == "lost")
+def test_it_proves_nothing_while_there_is_a_stock():
+    rules = dataclasses.replace(GAMES["long runs"], dealt=3)
+    assert rules.stock
+    assert not any(is_proved_lost(Game(rules, deal)) for deal in DEALS)
 
 
 def test_the_solver_gives_up_at_once_on_a_proved_loss():

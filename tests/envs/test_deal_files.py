@@ -57,9 +57,9 @@ def test_ways_of_saving_a_list_change_nothing(read, text):
         ("id,score\n1,50\n2,70", "line 1: head the column of deal numbers 'deal'"),
         ("deal,deal\n1,2", "line 1: more than one column"),
         ("who,deal\nAnn,7\nBo,100,250", "line 3: 3 cells, but the header has 2"),
-        ("who,number\nAnn,7\nBo,8", "line 3: no deal numbers so far"),
+        ("who,number\nAnn,7\nBo,8", "line 2: 'Ann,7' has a number that may or may not be"),
         ("deal\n#N/A\n8", "line 2: '#N/A' is not a deal number"),
-        ('deal,note\n7,"hard\n8,easy', "line 2: a quote opens here and never closes"),
+        ('deal,note\n7,"hard\n8,easy', "line 2: a quote does not close"),
         ("deal\nNaN\n8", "line 2: 'NaN' is not a deal number"),
         ("who,deal\nAnn,n/a\nBo,8", "line 2: 'n/a' is not a deal number"),
         ("", "no deals"),
@@ -96,12 +96,12 @@ def test_the_file_that_solve_writes_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (solver_lines((1, "won"), game="castle_mount"), "for 'castle_mount', not 'mount_olympus'"),
-        (solver_lines((1, "won"), options={"open_spaces": True}), "for open_spaces=True"),
+        (solver_lines((1, "won"), game="castle_mount", options={}), "Castle Mount, not Mount Ol"),
+        (solver_lines((1, "won"), options={"open_spaces": True}), "other rules.*open_spaces=True"),
         (solver_lines((1, "won"), version=2), "upgrade"),
-        (solver_lines((1, "won"), (2, "won"))[:-9], "line 2: cut off"),
-        (solver_lines((None, "won")), "a position"),
-        ('{"agent": "random", "deal": 1}', "not a line that `solitaire-rl solve --out` writes"),
+        (solver_lines((1, "won"), (2, "won"))[:-9], "line 2 is cut off"),
+        (solver_lines((None, "won"), position="KS"), "not.* on a numbered deal"),
+        ('{"agent": "random", "deal": 1}', "not written by solitaire-rl"),
     ],
 )
 def test_a_solver_file_for_something_else_is_refused(read, text, message):

@@ -11,7 +11,7 @@ from solitaire_envs.drawing.layout import Layout
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
 from solitaire_envs.engine.arranging import arrange
-from solitaire_envs.game.game import game_at
+from solitaire_envs.game.game import game_at, view_of
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
 
 CROWDED = Rules(name="crowded", decks=4, piles=13, dealt=12, step=2)
@@ -31,7 +31,7 @@ def with_tallest_pile(rules):
 def test_every_card_can_be_read_on_a_table_of_one_size(rules):
     layout = Layout(rules)
     for game in (Game(rules, 1), with_tallest_pile(rules)):
-        image = as_image(game)
+        image = as_image(view_of(game))
         assert (image.mode, image.size) == ("RGB", layout.size)
         assert image.width % 2 == image.height % 2 == 0
         for number, pile in enumerate(game.tableau):
@@ -51,8 +51,8 @@ def test_nothing_shown_depends_on_the_order_of_the_stock():
     game = Game("mount_olympus", 5)
     other = game.determinize(np.random.default_rng(0))
     assert other.stock != game.stock
-    assert as_ansi(other) == as_ansi(game)
-    assert as_image(other).tobytes() == as_image(game).tobytes()
+    assert as_ansi(view_of(other)) == as_ansi(view_of(game))
+    assert as_image(view_of(other)).tobytes() == as_image(view_of(game)).tobytes()
 
 
 def test_print_shows_the_piles_as_columns(endgame):
@@ -68,10 +68,13 @@ def test_print_shows_the_piles_as_columns(endgame):
 
 
 def test_ansi_is_the_same_text_with_red_suits_in_red(endgame):
-    text = as_ansi(endgame)
+    text = as_ansi(view_of(endgame))
     assert re.sub(r"\x1b\[\d+m", "", text) == str(endgame)
     assert {card[1] for card in re.findall(r"\x1b\[31m(..)", text)} == {"H", "D"}
 
 
 def test_a_notebook_gets_the_picture(endgame):
-    assert Image.open(io.BytesIO(endgame._repr_png_())).tobytes() == as_image(endgame).tobytes()
+    assert (
+        Image.open(io.BytesIO(endgame._repr_png_())).tobytes()
+        == as_image(view_of(endgame)).tobytes()
+    )

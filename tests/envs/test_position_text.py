@@ -6,13 +6,18 @@ import pytest
 
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
-from solitaire_envs.game.game import position_of
+from solitaire_envs.game.game import game_at, position_of
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
 from solitaire_envs.text.position import read_position
 
 SMALL = Rules(name="small", decks=2, piles=4, dealt=2, suits=2, lowest_rank=8)
 OTHER_OPTIONS = MOUNT_OLYMPUS.with_options(open_spaces=True, split_runs=False)
 CARD = re.compile(r"\b([A2-9TJQK])([CSHD])\b")
+
+
+def read_game(path):
+    written = read_position(path)
+    return game_at(written.rules, written.positions, written.deal), written.caveat
 
 
 def without(text, *labels):
@@ -89,7 +94,7 @@ def test_habits_of_typing_change_nothing(rules, habit, tmp_path):
     *_, game = played(rules, 3, 40)
     path = tmp_path / "position.txt"
     path.write_bytes(HABITS[habit](game.to_text()).encode())
-    read, caveat = read_position(path)
+    read, caveat = read_game(path)
     assert (read.to_text(), caveat) == (game.to_text(), "")
 
 
@@ -165,7 +170,7 @@ def test_a_stock_of_unknown_order_is_made_up_with_a_warning(stock, tmp_path):
     assert (guessed.tableau, sorted(guessed.stock)) == (game.tableau, sorted(game.stock))
     assert guessed.deal is None
     (tmp_path / "table.txt").write_text(text)
-    again, caveat = read_position(tmp_path / "table.txt")
+    again, caveat = read_game(tmp_path / "table.txt")
     assert again.stock == guessed.stock
     assert "only for that order" in caveat
 
@@ -196,7 +201,7 @@ def test_any_damage_gives_a_message_or_a_position_that_can_be_played():
     ("content", "message"),
     [
         (b" " * 100_001, "too large for a position: the limit is 100,000 bytes"),
-        ("game: castle_mount".encode("utf-16"), "not UTF-8"),
+        ("game: castle_mount".encode("utf-16"), "pile 1 of 12 is missing"),
         (b"", "does not name its game"),
         (None, "cannot read"),
     ],
@@ -209,3 +214,11 @@ def test_a_bad_file_is_named(content, message, tmp_path):
     with pytest.raises(InputError, match=message) as refusal:
         read_position(path)
     assert "mine.txt" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "title", ["Mount Olympus (open_spaces=True)", "mount olympus, open spaces: yes"]
+)
+def test_an_option_in_the_title_is_used(title):
+    text = without(Game(MOUNT_OLYMPUS, 1).to_text(), "game", "open", "split", "deal")
+    assert Game.from_text(f"{title}\n{text}").rules.open_spaces

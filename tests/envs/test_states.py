@@ -10,6 +10,7 @@ import plain_model
 from env_support import RULE_SETS, SMALL, every_rule_set
 from solitaire_envs import TOKEN_FIELDS, Card, Game, States, sample_actions, unpack_cards
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
+from solitaire_envs.engine.records import MOVED
 from solitaire_envs.errors import InputError
 
 OBSERVATIONS = ("features", "cards", "tokens")
@@ -65,7 +66,8 @@ def test_afterstates_agree_with_the_plain_model(rules):
         table, move = plain_model.table_of(game), str(game.action_to_move(action))
         expected = plain_model.play(rules, table._replace(stock=()), move)
         piles = [
-            tuple(Card.from_code(code) for code in pile if code) for pile in parts["piles"][index]
+            tuple(Card.from_code(code % MOVED) for code in pile if code)
+            for pile in parts["piles"][index]
         ]
         assert tuple(piles) == expected.piles
         assert moves.reveals[index] == (plain_model.play(rules, table, move).stock != table.stock)

@@ -22,7 +22,7 @@ def test_a_public_name_takes_what_it_took_and_any_more_is_optional(name):
         assert default in (None, same[2])
         assert kind != "POSITIONAL_OR_KEYWORD" or now["parameters"][place] == same
     added = [it for it in now["parameters"] if it[0] not in [old[0] for old in then["parameters"]]]
-    assert all(default is not None for _, _, default in added)
+    assert all(default is not None or kind.startswith("VAR") for _, kind, default in added)
 
 
 @pytest.mark.parametrize("command", RELEASED["flags"])

@@ -78,7 +78,8 @@ def test_no_agent_wins_a_deal_under_the_ceiling_that_the_solver_lost():
     solve_deals(SMALL, "1-60", out="solved.jsonl")
     results = evaluate(SMALL, [climber], range(70, 0, -1), solved="solved.jsonl")
     ceiling = results.ceiling
-    assert (ceiling.unknown, ceiling.high - ceiling.low) == (10, pytest.approx(10 / 70))
+    unknown = 10 - results["climber"].won[:10].sum()
+    assert (ceiling.unknown, ceiling.high - ceiling.low) == (unknown, pytest.approx(unknown / 70))
     assert ceiling.lost > 0
     assert not (results["climber"].won & ~ceiling.winnable)[10:].any()
     with pytest.raises(InputError, match="other rules"):
@@ -171,7 +172,7 @@ def test_results_of_version_1_open_however_they_were_saved():
     [
         ("games.jsonl", lambda text: "", "unfinished, at 0 of 3"),
         ("games.jsonl", lambda text: text + text, "line 4 repeats the game"),
-        ("games.jsonl", lambda text: text.replace("}\n", "\n", 1), "line 1 is damaged"),
+        ("games.jsonl", lambda text: "notes\n" + text, "line 1 is damaged"),
         ("games.jsonl", lambda text: text.replace("cards_up", "x"), "has no 'cards_up'"),
         ("games.jsonl", lambda text: text.replace('"version":1', '"version":2'), "upgrade"),
         ("summary.json", lambda text: text.replace('"version": 1', '"version": 2', 1), "upgrade"),

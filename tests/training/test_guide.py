@@ -18,6 +18,7 @@ from solitaire_envs.rules.games import MOUNT_OLYMPUS
 
 # A run that was interrupted in its guide's games. Its largest arrays are rounded, to pack small.
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-with-guide-v1.zip"
+REHEARSALS = 2  # One for each call of `train`.
 
 
 @pytest.fixture(autouse=True)
@@ -36,9 +37,9 @@ def games_played(folder):
 
 
 def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
-    run = read_run(train(TrainOptions(out=tmp_path, guide_games=150, **tiny), progress=False))
+    run = read_run(train(TrainOptions(out=tmp_path, guide_games=400, **tiny), progress=False))
     assert run.weights.digest == read_run(tiny_run).weights.digest
-    assert games_played(tmp_path)[-1] == 150
+    assert games_played(tmp_path)[-1] == 400
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 21)])
     chance = guide_value(tmp_path)(starts).mean()
     win_rate = float((tmp_path / "guide.csv").read_text().split(",")[-1])
@@ -77,7 +78,7 @@ def test_an_interrupted_guide_evaluates_and_then_goes_on(tiny, tmp_path, monkeyp
     assert games_played(tmp_path)[: len(begun)] == begun
     assert games_played(tmp_path)[-1] == 32
     updates = load_file(tmp_path / "guide-checkpoint.safetensors")["optimizer/0/step"]
-    assert updates == 2 * (len(rounds) - 1)
+    assert updates == 2 * (len(rounds) - 1 - REHEARSALS)
 
 
 def test_a_damaged_guide_names_the_file_and_spares_the_policy(tmp_path):

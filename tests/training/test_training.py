@@ -75,6 +75,8 @@ def test_the_weights_kept_are_those_that_won_most(tiny, tmp_path, monkeypatch):
     rates, seen = iter([0.1, 0.2, 0.9, 0.3, 0.3]), []
 
     def scripted(self, history):
+        if self.folder != tmp_path:  # The rehearsal.
+            return {}
         seen.append(self.weights()["table"])
         return {"training_win_rate": 0, "validation_win_rate": next(rates)}
 

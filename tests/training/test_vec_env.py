@@ -38,5 +38,5 @@ def test_it_renders_and_takes_options_for_each_env():
     envs.set_options([{"deal": 7}, {"deal": 8}])
     assert envs.reset().shape == (2, *envs.observation_space.shape)
     assert [info["deal"] for info in envs.reset_infos] == [7, 8]
-    assert "deal 7" in envs.render()
+    assert envs.render().count("Mount Olympus") == 2
     assert [game.deal for game in envs.get_attr("game", [1])] == [8]

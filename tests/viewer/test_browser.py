@@ -18,7 +18,9 @@ expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
-PATIENCE_MS = 120_000  # An answer may have to wait for the solver to compile.
+PATIENCE_MS = int(
+    __import__("os").environ.get("PW", 120_000)
+)  # An answer may have to wait for the solver to compile.
 CORNER = {"x": 12, "y": 8}  # The part of a card that shows when it is covered.
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
@@ -156,7 +158,7 @@ def test_a_report_leads_to_a_game_and_a_person_keeps_their_place(open_page, comm
         command(f"evaluate --agents {agent} --deals 1-6 --out {agent}")
     command("compare random heuristic --out both")
     page = open_page("--saved", "both", "--deal", 3)
-    expect(page.locator("#status")).to_contain_text("deal 3")
+    expect(page.locator("#deal")).to_have_value("3")
     expect(page.locator("#whose")).to_contain_text("The saved game of random")
 
     page.click("#report")
@@ -166,7 +168,7 @@ def test_a_report_leads_to_a_game_and_a_person_keeps_their_place(open_page, comm
     expect(page.locator("#whose")).to_have_text("The saved game of heuristic: won")
     page.select_option("#player", "random")
     expect(page.locator("#whose")).to_contain_text("The saved game of random")
-    expect(page.locator("#status")).to_contain_text(f"deal {deal}")
+    expect(page.locator("#deal")).to_have_value(deal)
 
     page.focus("#timeline")
     for _ in range(10):
@@ -188,7 +190,7 @@ def test_a_report_leads_to_a_game_and_a_person_keeps_their_place(open_page, comm
 
     page.fill("#saved-deal", "5")
     page.keyboard.press("Enter")
-    expect(page.locator("#status")).to_contain_text("deal 5")
+    expect(page.locator("#deal")).to_have_value("5")
 
 
 def test_a_late_answer_lands_in_the_right_place_and_work_can_be_cancelled(open_page, endgame_file):

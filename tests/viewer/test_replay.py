@@ -81,7 +81,7 @@ def test_an_existing_file_is_kept(results, tmp_path, capsys):
     out = tmp_path / "game.txt"
     out.write_text("mine")
     assert main(["replay", str(results), "--out", str(out)]) == 2
-    assert "already exists" in capsys.readouterr().err
+    assert "already holds work" in capsys.readouterr().err
     assert out.read_text() == "mine"
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from solitaire_agents.extras import needs_extra
 from solitaire_agents.networks.network import (
-    VALUE_IN_LOGIT,
     Floats,
     Judgement,
     Network,
@@ -28,6 +27,7 @@ from solitaire_envs.rules.importing import UserCodeError
 with needs_extra("train"):
     import torch
 
+_VALUE_IN_LOGIT = 30.0  # With much more, the noise in a young value drowns the preference.
 _ENTRIES_AT_ONCE = 500_000  # Of observations. More are slower, since the layers leave the cache.
 
 
@@ -133,6 +133,7 @@ class _ObservationModule(_ModuleNetwork, ObservationNetwork):
 class _AfterstateModule(_ModuleNetwork):
     reads_afterstates = True
     description = "scores the afterstate of every allowed move"
+    tuned = {"gae_lambda": 0.8, "value_weight": 10.0}  # noqa: RUF012
 
     @property
     def moves_at_once(self) -> int:  # type: ignore[override]
@@ -146,7 +147,7 @@ class _AfterstateModule(_ModuleNetwork):
         rewards = moves.rewards.astype(np.float32)
         returns = values + (self._tensor(rewards) if self._is_training else rewards)
         fixed = returns.detach() if self._is_training else returns
-        return Judgement(moves.rows, moves.actions, preferences + VALUE_IN_LOGIT * fixed, returns)
+        return Judgement(moves.rows, moves.actions, preferences + _VALUE_IN_LOGIT * fixed, returns)
 
     def value(self, positions: Positions) -> Floats:
         observations, scores = self.observe(positions)

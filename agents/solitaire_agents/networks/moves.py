@@ -15,7 +15,7 @@ from solitaire_agents.networks.digging_facts import ROWS
 from solitaire_agents.networks.embedding import WIDTH, embed
 from solitaire_agents.networks.fact_table import FAMILIES
 from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
-from solitaire_agents.networks.network import VALUE_IN_LOGIT, Floats, Judgement, Numbers
+from solitaire_agents.networks.network import Floats, Judgement, Numbers
 from solitaire_agents.networks.survey_facts import SURVEY_ROWS
 from solitaire_agents.storage.runs import Arrays
 from solitaire_envs import States
@@ -40,6 +40,7 @@ from solitaire_envs.game.states import episodes_of
 from solitaire_envs.rules.moves import FOUNDATION, STOCK
 
 _HIDDEN = 64
+_VALUE_IN_LOGIT = 300.0
 PREFERENCE_HEAD, WIN_HEAD, REST_HEAD, _HEADS = range(4)
 # Gains that let one learning rate suit every layer.
 _POOL_GAIN = 0.25
@@ -104,7 +105,7 @@ class MoveNetwork(LayeredNetwork):
             + biases[:, 0]
             + _IDLE_GAIN * biases[:, 1] * layers.constant(idle)
         )
-        logits = _LOGIT_GAIN * leaning + VALUE_IN_LOGIT * layers.fixed(values)
+        logits = _LOGIT_GAIN * leaning + _VALUE_IN_LOGIT * layers.fixed(values)
         return Judgement(rows, actions, logits, values - layers.constant(scores))
 
     def value(self, positions: Positions) -> Floats:

@@ -16,8 +16,6 @@ from solitaire_envs.game.setup import Setup
 Floats: TypeAlias = NDArray[np.float32]
 Numbers: TypeAlias = Any  # A torch tensor while a network trains, and `Floats` while it plays.
 
-VALUE_IN_LOGIT = 300.0
-
 
 class NotANumberError(InputError):
     """A network's numbers have overflowed."""

@@ -19,7 +19,9 @@ DEPTHS = 6  # Deeper cards count as this deep.
 ON_TABLE, ON_ITS_SUIT, ON_A_FIT, ON_HIGHER, ON_LOWER, LINKS = range(6)
 PLACES = DEPTHS * LINKS + 2  # In a pile, in the stock, or up.
 PILE_SORTS = 2 * DEPTHS * LINKS + RANKS * LINKS
-POOL_GAIN, PREFERENCE_GAIN, VALUE_GAIN = 0.1, 4.0, 0.1  # So that one learning rate suits all.
+TOTALS = 4
+# Gains that let one learning rate suit every layer.
+FACE_GAIN, POOL_GAIN, TOTALS_GAIN, PREFERENCE_GAIN, VALUE_GAIN = 0.3, 0.1, 8.0, 4.0, 0.1
 
 
 class TokenNetwork(nn.Module):
@@ -33,10 +35,11 @@ class TokenNetwork(nn.Module):
         self.face_layer = nn.Linear(3 * PLACES, width, bias=False)
         self.rank_layer = nn.Linear(3 * PLACES, width, bias=False)
         self.rank_bias = nn.Parameter(torch.zeros(RANKS - rules.first_rank, 1, width))
-        self.hidden = nn.Linear(2 * width + 3, 2 * width)
+        self.hidden = nn.Linear(2 * width + TOTALS, 2 * width)
         self.heads = nn.Linear(2 * width, 2)
-        nn.init.zeros_(self.heads.weight)
-        nn.init.zeros_(self.heads.bias)
+        self.shortcut = nn.Linear(2 * width + TOTALS, 1)  # To the preference.
+        for parameter in (*self.heads.parameters(), *self.shortcut.parameters()):
+            nn.init.zeros_(parameter)
 
     def forward(self, observations: Tensor, reveals: Tensor) -> tuple[Tensor, Tensor]:
         """From tokens of shape (n, cards, fields), a preference and a value of shape (n,)."""
@@ -46,11 +49,17 @@ class TokenNetwork(nn.Module):
         place = (cards["depth"] - 1).clamp(0, DEPTHS - 1) * LINKS + link
         piles = self.read_piles(cards, place, link)
         faces = self.read_faces(cards, place.where(is_in_pile, PLACES - cards["where"]))
-        in_stock = (cards["where"] == IN_STOCK).float().mean(1)
-        totals = torch.stack([in_stock, is_in_pile.float().mean(1), reveals.float()], 1)
-        pooled = torch.cat([POOL_GAIN * piles, POOL_GAIN * faces, totals], 1)
-        preferences, values = self.heads(self.hidden(pooled).relu()).unbind(1)
-        return PREFERENCE_GAIN * preferences, VALUE_GAIN * values
+        pooled, totals = torch.cat([piles, FACE_GAIN * faces], 1), self.totals(cards, reveals)
+        hidden = self.hidden(torch.cat([POOL_GAIN * pooled, totals], 1)).relu()
+        preferences, values = self.heads(hidden).unbind(1)
+        at_a_glance = self.shortcut(torch.cat([pooled, TOTALS_GAIN * totals], 1))[:, 0]
+        return PREFERENCE_GAIN * preferences + at_a_glance, VALUE_GAIN * values
+
+    def totals(self, cards: dict[str, Tensor], reveals: Tensor) -> Tensor:
+        shares = [(cards["where"] == where).float().mean(1) for where in (IN_STOCK, IN_PILE)]
+        empty_piles = self.piles - (cards["depth"] == 1).sum(1)
+        is_a_deal = reveals & (empty_piles == 0)
+        return torch.stack([*shares, is_a_deal.float(), empty_piles.float()], 1)
 
     def read_piles(self, cards: dict[str, Tensor], place: Tensor, link: Tensor) -> Tensor:
         by_place = place + cards["goes_up"] * DEPTHS * LINKS

@@ -11,9 +11,10 @@ For a network that reads afterstates:
 3. It has no critic of its own. A state's value is the mean, under the policy, of the returns that
    it expects from the state's moves.
 4. The value loss is on the return expected from the move that was made, since that is what the
-   measured return estimates. It far outweighs the policy loss, so this is close to TD(lambda).
-5. Each logit holds `VALUE_IN_LOGIT` times the move's expected return, through which no gradient
-   flows. The policy gradient trains only the preference that is added to it.
+   measured return estimates. In the move network it far outweighs the policy loss, so that
+   training is close to TD(lambda).
+5. Each logit holds the move's expected return, times 300 in the move network and 30 in a module.
+   No gradient flows through that. The policy gradient trains the preference that is added to it.
 6. A move below `LEAST_PROBABILITY` is not sampled, so the update need not judge it again.
 """
 

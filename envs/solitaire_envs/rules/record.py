@@ -68,7 +68,7 @@ class Rules:
     def _make_plain(self, field: str, least: int, most: int) -> None:
         object.__setattr__(self, field, as_whole(field, getattr(self, field), least, most))
 
-    def with_options(self, **options: bool | None) -> "Rules":
+    def with_options(self, /, **options: bool | None) -> "Rules":
         """These rules with some options set. None leaves an option as it is."""
         changes = {}
         for option, value in options.items():
