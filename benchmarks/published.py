@@ -1,66 +1,109 @@
-"""Make the published table: every built-in agent and PPO from scratch, on the test deals.
+"""Make the published tables, or some of them.
 
     python benchmarks/published.py --workers 2
+    python benchmarks/published.py --parts small --games castle_mount
 
-It takes two to five CPU-hours, and can be stopped and run again. It prints the tables for
-docs/results.md, and leaves a report and a chart for each of them in --work.
+It can be stopped and run again. It prints the tables for docs/results.md, and leaves a report and a
+chart for each of them in --work.
 """
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+import dataclasses
+import shutil
+import sys
 from pathlib import Path
 
-import tyro
+import numpy as np
 
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.reports.results import Results
+from solitaire_agents.cli.flags import read_flags
+from solitaire_agents.networks.moves import PREFERENCE_HEAD
+from solitaire_agents.storage.runs import POLICY, find_run, write_weights
+from solitaire_envs.rules.games import BENCHMARK_GAMES, SMALL_GAMES, find_rules
 
-# About five minutes of training on one core of a modest machine.
-STEPS = {"mount_olympus": 3_000_000, "castle_mount": 1_200_000}
 SEEDS = (0, 1, 2)
-RECIPES = {"ppo": {}, "ppo-win-reward": {"reward": "win"}, "ppo-mlp": {"policy": "mlp"}}
-QUICK_AGENTS = ("random", "heuristic", "pretrained")
-SEARCHES = ("search", "pretrained-search")
-SEARCH_DEALS = "test:2000"
-OTHER_OPTIONS = (
-    {"open_spaces": False, "split_runs": False},
-    {"open_spaces": True, "split_runs": True},
-    {"open_spaces": True, "split_runs": False},
-)
+STEPS = {"mount_olympus": 1_000_000, "castle_mount": 500_000}
+POLICIES = {"mount_olympus": ("moves", "mlp", "tokens"), "castle_mount": ("moves", "mlp")}
+OTHER_OPTIONS = ((False, False), (True, True), (True, False))
 
 
-def main(work: Path = Path("results/published"), workers: int = 1) -> None:
-    playing = {"resume": True, "workers": workers}
-    for game in STEPS:
-        groups = {recipe: [f"{recipe}-{seed}" for seed in SEEDS] for recipe in RECIPES}
-        agents = {name: name for name in QUICK_AGENTS} | train_all(game, work, workers)
-        results = evaluate(game, agents, "test", groups=groups, out=work / game, **playing)
-        show(results, work / f"{game}.png")
-        out = work / f"{game}-search"
-        results = evaluate(game, [*QUICK_AGENTS, *SEARCHES], SEARCH_DEALS, out=out, **playing)
-        show(results, out.with_suffix(".png"))
-    for number, options in enumerate(OTHER_OPTIONS):
-        out = work / f"mount_olympus-options-{number}"
-        baselines = ["random", "heuristic", "search"]
-        results = evaluate("mount_olympus", baselines, "test:1000", out=out, **options, **playing)
-        show(results, out.with_suffix(".png"))
+@dataclasses.dataclass
+class Options:
+    """Make the published tables."""
+
+    parts: tuple[str, ...] = ("shipped", "search", "learners", "heads", "small", "options")
+    games: tuple[str, ...] = tuple(rules.name for rules in BENCHMARK_GAMES)
+    work: Path = Path("results/published")
+    workers: int = 1
+
+    def table(self, name: str, game: str, agents: object, deals: str, **rules: bool) -> None:
+        out = self.work / f"{game}-{name}"
+        results = evaluate(game, agents, deals, out=out, resume=True, workers=self.workers, **rules)
+        results.save_chart(out.with_suffix(".png"))
+        print(f"{out.name}\n{results.to_markdown(brief=True)}", flush=True)
 
 
-def train_all(game: str, work: Path, workers: int) -> dict[str, Path]:
-    runs = {}
-    for recipe, changes in RECIPES.items():
-        for seed in SEEDS:
-            out = work / "runs" / game / f"{recipe}-{seed}"
-            common = {"game": game, "steps": STEPS[game], "seed": seed, "resume": True}
-            runs[out.name] = TrainOptions(out=out, **common, **changes)
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        return dict(zip(runs, pool.map(train, runs.values()), strict=True))
+def shipped(game: str, options: Options) -> None:
+    earlier = ["pretrained-v1"] * (game == "castle_mount")
+    options.table("shipped", game, ["random", "heuristic", "pretrained", *earlier], "test")
 
 
-def show(results: Results, chart: Path) -> None:
-    results.save_chart(chart)
-    print(results.to_markdown(), flush=True)
+def search(game: str, options: Options) -> None:
+    agents = ["random", "heuristic", "pretrained", "search", "pretrained-search"]
+    options.table("search", game, agents, "test:1000")
 
+
+def learners(game: str, options: Options) -> None:
+    agents = {}
+    for policy in POLICIES[game]:
+        sweep = TrainOptions(
+            game=game,
+            policy=policy,
+            steps=STEPS[game],
+            validation_deals=100,
+            seeds=SEEDS,
+            workers=options.workers,
+            out=options.work / "runs" / f"{game}-{policy}",
+            resume=True,
+        )
+        agents[policy] = train(sweep)
+    options.table("learners", game, agents | {"mlp+sample": f"{agents['mlp']}+sample"}, "test:1000")
+
+
+def heads(game: str, options: Options) -> None:
+    """What the move network wins with no training, and with its value and no preference."""
+    run = find_run("pretrained", find_rules(game))
+    valuing = {name: array.copy() for name, array in run.weights.arrays.items()}
+    valuing["heads.weight"][PREFERENCE_HEAD] = valuing["heads.bias"][PREFERENCE_HEAD] = 0
+    valuing["kinds"][:] = 0
+    untrained = TrainOptions(game=game).network().new_weights(np.random.default_rng(0))
+    agents = {"pretrained": "pretrained"}
+    for name, weights in {"no preference": valuing, "untrained": untrained}.items():
+        folder = options.work / "runs" / f"{game}-{name}"
+        write_weights(shutil.copytree(run.folder, folder, dirs_exist_ok=True), POLICY, weights)
+        agents[name] = folder
+    options.table("heads", game, agents, "test:1000")
+
+
+def small(game: str, options: Options) -> None:
+    for rules in SMALL_GAMES:
+        if rules.name.startswith(game):
+            options.table("baselines", rules.name, ["random", "heuristic", "search"], "test:1000")
+
+
+def other_options(game: str, options: Options) -> None:
+    for number, (open_spaces, split_runs) in enumerate(OTHER_OPTIONS * (game == "mount_olympus")):
+        agents, rules = (
+            ["random", "heuristic", "search"],
+            {"open_spaces": open_spaces, "split_runs": split_runs},
+        )
+        options.table(f"options-{number}", game, agents, "test:1000", **rules)
+
+
+PARTS = {part.__name__: part for part in (shipped, search, learners, heads, small)}
+PARTS["options"] = other_options
 
 if __name__ == "__main__":
-    tyro.cli(main)
+    chosen = read_flags(Options, sys.argv[1:])
+    for part in chosen.parts:
+        for name in chosen.games:
+            PARTS[part](name, chosen)

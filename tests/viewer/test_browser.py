@@ -90,7 +90,7 @@ def test_a_game_is_won_by_mouse_keyboard_and_agent(open_page, endgame_file):
 
     page.fill("#typed", "1>2")
     page.keyboard.press("Enter")
-    expect(page.locator("#error")).to_contain_text("JS can only go on KS")
+    expect(page.locator("#error")).to_contain_text("KS can only go up")
     expect(page.locator("#typed")).to_have_value("1>2")
     page.click("#solve")
     expect(page.locator("#verdict")).to_contain_text("Yes, in 9 moves")
