@@ -1,8 +1,12 @@
-"""Masked PPO in RLlib, in one process. Needs `pip install "ray[rllib]"`."""
+"""Masked PPO in RLlib, with no remote runners. Needs `pip install "ray[rllib]"`.
+
+With RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 in the environment, Ray keeps to the loopback address.
+"""
 
 import argparse
 
 import gymnasium as gym
+import ray
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.examples.rl_modules.classes.action_masking_rlm import ActionMaskingTorchRLModule
@@ -22,6 +26,7 @@ def make_env(_):
     return MaskInObservation(env, "rllib")
 
 
+ray.init(num_cpus=1, include_dashboard=False)
 register_env("mount_olympus", make_env)
 config = (
     PPOConfig()
@@ -38,3 +43,4 @@ for done in range(BATCH, steps + BATCH, BATCH):
         f"{done} steps: {games['episode_return_mean'] / games['episode_len_mean']:.5f} reward a step"
     )
 algorithm.stop()
+ray.shutdown()

@@ -1,5 +1,6 @@
 """The examples and the speed benchmark, each run briefly as a user would run it."""
 
+import os
 import re
 import runpy
 import subprocess
@@ -109,3 +110,14 @@ def test_afterstate_td_beats_the_heuristic(run_script):
 def test_a_method_of_ones_own_beats_a_baseline(run_script, script, flags, agent, rival):
     output = run_script(f"examples/{script}.py", *flags.split())
     assert win_rate(output, agent) > win_rate(output, rival)
+
+
+@pytest.mark.slow
+def test_rllib_trains_under_the_mask(tmp_path):
+    # It pins another Gymnasium, so it gets a folder of its own.
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", tmp_path]
+    subprocess.run([*pip, "ray[rllib]==2.61.0"], check=True)
+    local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    environment = os.environ | local | {"PYTHONPATH": str(tmp_path), "HOME": str(tmp_path)}
+    command = [sys.executable, ROOT / "examples" / "rllib_ppo.py", "--steps", "1024"]
+    assert rewards_in(subprocess.check_output(command, env=environment, text=True))[-1] > 0

@@ -27,7 +27,6 @@ def test_a_step_limit_and_the_mask_wrapper_work_as_in_sync_mode(library):
 
 
 def test_numeric_info_passes_through_numpy_to_torch():
-    pytest.importorskip("array_api_compat")
     envs = gym.wrappers.vector.NumpyToTorch(gym.make_vec(ENV, 2, numeric_info=True))
     info = envs.step(envs.reset(seed=0)[1]["action_mask"].argmax(1))[-1]
     assert [ENDS[end] for end in info["end"]] == ["", ""]

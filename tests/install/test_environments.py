@@ -1,25 +1,36 @@
 """The envs under other versions and settings than the rest of the tests have."""
 
+import re
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 pytestmark = pytest.mark.slow
 
-ENV_TESTS = Path(__file__).parents[1] / "envs"
+TESTS = Path(__file__).parents[1]
+ENV_TESTS = TESTS / "envs"
+BOUNDED = ("gymnasium", "numba", "dask", "tensorboard")
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 
 
-def test_the_envs_work_on_the_oldest_gymnasium(tmp_path, call):
-    pip = (sys.executable, "-m", "pip", "install", "--no-deps")
-    call(*pip, "--target", tmp_path, "gymnasium==1.2.0")
+def test_the_oldest_versions_that_we_accept_work(tmp_path, call):
+    project = tomllib.loads((TESTS.parent / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    stated = [*project["dependencies"], *extras["train"], *extras["cluster"]]
+    oldest = [re.sub(r">=([\d.]+).*", r"==\1", it) for it in stated if it.startswith(BOUNDED)]
+    assert len(oldest) == len(BOUNDED)
+    site = tmp_path / "site"
+    call(sys.executable, "-m", "pip", "install", "--no-compile", "--target", site, *oldest)
     version = "import gymnasium; print(gymnasium.__version__)"
-    assert call(sys.executable, "-c", version, PYTHONPATH=tmp_path) == "1.2.0\n"
+    assert call(sys.executable, "-c", version, PYTHONPATH=site) == "1.2.0\n"
     tests = [
         ENV_TESTS / f"test_{name}.py" for name in ("env", "vector", "gymnasium_fit", "sb3_fit")
     ]
-    assert " passed" in call(*PYTEST, *tests, PYTHONPATH=tmp_path)
+    tests.append(TESTS / "parallel" / "test_cluster.py")  # It trains, so it uses TensorBoard too.
+    cache = tmp_path / "cache"
+    assert " passed" in call(*PYTEST, "-m", "", *tests, PYTHONPATH=site, NUMBA_CACHE_DIR=cache)
 
 
 def test_no_kernel_indexes_out_of_range(tmp_path, call):
@@ -30,12 +41,14 @@ def test_no_kernel_indexes_out_of_range(tmp_path, call):
 
 def test_the_cache_notices_a_change_to_a_callee_in_another_file(tmp_path, call):
     header = "from solitaire_envs.engine.compiling import kernel\n"
-    (tmp_path / "outer.py").write_text(
+    folder = tmp_path / "package" / "kernels"
+    folder.mkdir(parents=True)
+    (folder / "outer.py").write_text(
         header + "from inner import inner\n@kernel\ndef outer():\n    return inner()\n"
     )
     for answer in (1, 22):
-        (tmp_path / "inner.py").write_text(header + f"@kernel\ndef inner():\n    return {answer}\n")
-        printed = call(sys.executable, "-c", "import outer; print(outer.outer())", cwd=tmp_path)
+        (folder / "inner.py").write_text(header + f"@kernel\ndef inner():\n    return {answer}\n")
+        printed = call(sys.executable, "-c", "import outer; print(outer.outer())", cwd=folder)
         assert printed == f"{answer}\n"
 
 

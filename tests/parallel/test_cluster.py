@@ -1,9 +1,12 @@
 """A real Dask scheduler and two workers: separate processes, all bound to 127.0.0.1."""
 
 import contextlib
+import functools
 import json
+import platform
 import socket
 import traceback
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +24,16 @@ from toys import SMALL, faulty, games_of
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.usefixtures("without_charts")
 LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+
+
+class OtherPython:
+    """Claims another version here. A worker that is sent it gets the true function."""
+
+    def __call__(self):
+        return "3", "0", "0"
+
+    def __reduce__(self):
+        return functools.partial, (platform.python_version_tuple,)
 
 
 def test_a_dead_address_gets_one_line_and_writes_nothing(refusal, monkeypatch):
@@ -63,6 +76,10 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         workers = [start("worker", f"{address} --nthreads 1 --no-nanny") for _ in range(2)]
         with distributed.Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=PATIENCE)
+        with monkeypatch.context() as patch, pytest.raises(InputError, match="needs 3.0"):
+            ours = types.SimpleNamespace(python_version_tuple=OtherPython())
+            patch.setattr(cluster, "platform", ours)
+            solve_deals(SMALL, 1, cluster=address)
         evaluation = in_background("cluster")
         wait_until(lambda: evaluation.done() or waiting_workers(tmp_path))
         busy = waiting_workers(tmp_path)[0]

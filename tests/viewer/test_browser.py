@@ -18,9 +18,7 @@ expect = playwright.expect
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
-PATIENCE_MS = int(
-    __import__("os").environ.get("PW", 120_000)
-)  # An answer may have to wait for the solver to compile.
+PATIENCE_MS = 120_000  # An answer may have to wait for the solver to compile.
 CORNER = {"x": 12, "y": 8}  # The part of a card that shows when it is covered.
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
