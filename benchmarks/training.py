@@ -66,9 +66,8 @@ def main(options: Options) -> None:
                 f"| {game}, `{policy}` | {one:,.0f} | {two:,.0f} ({two / one:.2f}x) |", flush=True
             )
     in_turn, at_once = (sweep_seconds(options.sweep_steps, workers) for workers in (1, 2))
-    print(
-        f"\nTwo seeds: {in_turn:.0f} s in turn, {at_once:.0f} s on two workers ({in_turn / at_once:.2f}x)"
-    )
+    times = f"{in_turn:.0f} s in turn, {at_once:.0f} s on two workers"
+    print(f"\nTwo seeds: {times} ({in_turn / at_once:.2f}x)")
 
 
 if __name__ == "__main__":

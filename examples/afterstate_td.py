@@ -1,4 +1,4 @@
-"""Afterstate TD learning on a small game: learn the chance to win after each move, and be greedy."""
+"""Afterstate TD learning on a small game: learn the chance to win after each move."""
 
 import argparse
 

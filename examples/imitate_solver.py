@@ -1,4 +1,4 @@
-"""Imitation: solve some deals, then teach a network to pick the solver's move among the afterstates.
+"""Imitation: solve some deals, then teach a network to pick the solver's afterstate.
 
 This game hides nothing. With a stock, the solver would make moves that no observation can justify.
 """

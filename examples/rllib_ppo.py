@@ -39,8 +39,7 @@ config = (
 algorithm = config.build_algo()
 for done in range(BATCH, steps + BATCH, BATCH):
     games = algorithm.train()["env_runners"]
-    print(
-        f"{done} steps: {games['episode_return_mean'] / games['episode_len_mean']:.5f} reward a step"
-    )
+    reward = games["episode_return_mean"] / games["episode_len_mean"]
+    print(f"{done} steps: {reward:.5f} reward a step")
 algorithm.stop()
 ray.shutdown()

@@ -81,3 +81,5 @@ def test_each_envs_page_gives_its_true_spaces(page, env_id, observation):
     text = text_of(ROOT / "docs" / f"{page}.md")
     assert f'| `"{observation}"` | `{env.observation_space}` |' in text
     assert f"`{env.action_space}`" in text
+    tokens = gym.make(env_id, observation="tokens").observation_space
+    assert f"`Box` of shape {tokens.shape}, {tokens.dtype}" in text

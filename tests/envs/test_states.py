@@ -71,7 +71,7 @@ def test_afterstates_agree_with_the_plain_model(rules):
         ]
         assert tuple(piles) == expected.piles
         assert moves.reveals[index] == (plain_model.play(rules, table, move).stock != table.stock)
-        assert moves.rewards[index] * rules.cards == pytest.approx(move.endswith("f"))
+        assert moves.rewards[index] * rules.cards == pytest.approx(int(move.endswith("f")))
 
 
 @pytest.mark.parametrize("observation", OBSERVATIONS)

@@ -76,7 +76,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         workers = [start("worker", f"{address} --nthreads 1 --no-nanny") for _ in range(2)]
         with distributed.Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=PATIENCE)
-        with monkeypatch.context() as patch, pytest.raises(InputError, match="needs 3.0"):
+        with monkeypatch.context() as patch, pytest.raises(InputError, match=r"needs 3\.0"):
             ours = types.SimpleNamespace(python_version_tuple=OtherPython())
             patch.setattr(cluster, "platform", ours)
             solve_deals(SMALL, 1, cluster=address)

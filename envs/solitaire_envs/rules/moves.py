@@ -9,7 +9,7 @@ STOCK = -1  # The source of a deal.
 FOUNDATION = -2  # The target of a card that goes up.
 
 _FAR = 1000  # Past any pile or count.
-_NOTATION = re.compile(r"([1-9]\d?)>(?:f|([1-9]\d?)(?:x([1-9]\d?))?)", re.ASCII)
+_NOTATION = re.compile(r"([1-9]\d?)>(?:f|([1-9]\d?))(?:x([1-9]\d?))?", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -37,10 +37,8 @@ class Move:
     def __str__(self) -> str:
         if self.is_deal:
             return "deal"
-        if self.goes_up:
-            return f"{self.source + 1}>f"
         length = f"x{self.count}" if self.count != 1 else ""
-        return f"{self.source + 1}>{self.target + 1}{length}"
+        return f"{self.source + 1}>{'f' if self.goes_up else self.target + 1}{length}"
 
     def __repr__(self) -> str:
         return f"<Move {self}>"
@@ -54,9 +52,8 @@ class Move:
         if match is None:
             raise InputError(f"{text!r} is not a move: write 3>f, 3>7, 3>7x2 or deal")
         source, target, count = match.groups()
-        if target is None:
-            return cls(int(source) - 1, FOUNDATION)
-        return cls(int(source) - 1, int(target) - 1, int(count or 1))
+        to = FOUNDATION if target is None else int(target) - 1
+        return cls(int(source) - 1, to, int(count or 1))
 
 
 DEAL = Move(STOCK, STOCK)
