@@ -21,7 +21,7 @@ from solitaire_envs.engine.episode import (
     write_mask,
 )
 from solitaire_envs.engine.keys import key_with_stock
-from solitaire_envs.engine.machine import clear_record, copy_record
+from solitaire_envs.engine.machine import CACHE_LINE, clear_record, copy_record, prefetch
 from solitaire_envs.engine.observations import write_observation
 from solitaire_envs.engine.records import Actions, Observations
 from solitaire_envs.engine.shuffling import DEAL_WORD_BITS
@@ -56,6 +56,7 @@ def step_and_show_all(
             find_allowed(settings[0], episodes[row])
         for row in rows:
             review(settings[0], episodes[row])
+            _fetch_row(episodes, row + _AT_A_TIME)
         for row in rows:
             episode = episodes[row]
             write_observation(settings[0], episode.position, episode.idle, observations[row])
@@ -64,6 +65,14 @@ def step_and_show_all(
             deals[row] = _reported_deal(episode)
             met_illegal |= episode.end == ILLEGAL
     return met_illegal
+
+
+@kernel
+def _fetch_row(array: NDArray[Any], row: int) -> None:
+    """A batch is larger than a core's cache, so each row is sent for before it is needed."""
+    size = array.strides[0]
+    for offset in range(row * size, (row + 1) * size, CACHE_LINE):
+        prefetch(array, offset)
 
 
 @kernel

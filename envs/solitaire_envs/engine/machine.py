@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 PILE_LANES = 16
 WORD_BITS = 64
 BLOCK_BYTES = 32
+CACHE_LINE = 64
 
 _BYTE, _WORD = ir.IntType(8), ir.IntType(WORD_BITS)
 
@@ -183,3 +184,18 @@ def clear_record(_: Any, record: Any) -> Any:
         cgutils.memset(builder, arguments[0], _WORD(record.size), 0)
 
     return types.void(record), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring a byte of an array into the cache. It may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = _address(context, builder, array, arguments[0], _WORD(0), _BYTE)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_writing, to_keep, as_data = word(1), word(3), word(1)
+        builder.call(hint, [builder.gep(start, [arguments[1]]), for_writing, to_keep, as_data])
+
+    return types.void(array, types.int64), generate

@@ -18,10 +18,12 @@ from solitaire_envs.engine.lies import (
 )
 from solitaire_envs.engine.machine import (
     BLOCK_BYTES,
+    CACHE_LINE,
     PILE_LANES,
     clear,
     copy_items,
     lowest_bit,
+    prefetch,
     scratch,
 )
 from solitaire_envs.engine.moves import can_go_up
@@ -132,10 +134,14 @@ def _write_features(
 ) -> None:
     rules, lies = settings.rules, scratch(LIES)
     copies = rules.piles * PILE_BLOCK
+    # Memory is the limit here, so the next row of a batch is sent for while this one is written.
+    for offset in range(0, copies * out.itemsize, CACHE_LINE):
+        prefetch(out, out.nbytes + offset)
     clear(out[:copies])
     find_lies(rules, position, lies)
     for row in range(rules.cards):
         start = (lies.of_row[row] & _LIE_MASK) * COPY_BLOCK
+        prefetch(out, out.nbytes + (copies + row * COPY_BLOCK) * out.itemsize)
         # A little more copies faster, and what comes next overwrites the excess.
         copy_items(
             out,

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_envs.engine.machine import CACHE_LINE
+
 _SMALL_BYTES = 100_000  # The allocator recycles anything smaller by itself.
 _MOST_KEPT = 8
 _HEADROOM = 1.125  # So that a block also serves a slightly larger request.
 _MOST_WASTE = 1.25
-_CACHE_LINE = 64
 
 
 class Recycler:
@@ -46,4 +47,4 @@ class Recycler:
                 del self._lent[place]
                 return block
         padded = np.empty(int(size * _HEADROOM), np.uint8)
-        return padded[-padded.ctypes.data % _CACHE_LINE :].data
+        return padded[-padded.ctypes.data % CACHE_LINE :].data
