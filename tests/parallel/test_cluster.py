@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import platform
+import signal
 import socket
 import traceback
 import types
@@ -22,6 +23,7 @@ from solitaire_envs.errors import InputError
 from toys import SMALL, faulty, games_of
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 pytestmark = pytest.mark.usefixtures("without_charts")
 LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
 
@@ -82,7 +84,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
             solve_deals(SMALL, 1, cluster=address)
         evaluation = in_background("cluster")
         wait_until(lambda: evaluation.done() or waiting_workers(tmp_path))
-        busy = waiting_workers(tmp_path)[0]
+        busy = psutil.Process(waiting_workers(tmp_path)[0]).ppid()
         next(worker for worker in workers if worker.pid == busy).kill()
         hold.unlink()
         evaluation.result(PATIENCE)
@@ -94,6 +96,16 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         with pytest.raises(AgentError, match="failed on deal 41") as caught:
             evaluate("mount_olympus", [faulty], 41, cluster=address)
         assert "in faulty" in "".join(traceback.format_exception(caught.value))
+
+        for file in tmp_path.glob("waiting-*"):
+            file.unlink()
+        hold.touch()
+        hanging = f"evaluate --agents only_here:Agent --deals 1-40 --cluster {address}"
+        with python(f"-m solitaire_agents.cli {hanging}") as command:
+            wait_until(lambda: waiting_workers(tmp_path))
+            command.send_signal(signal.SIGINT)
+            command.wait(PATIENCE)
+        wait_until(lambda: not any(map(psutil.pid_exists, waiting_workers(tmp_path))))
 
         for file in tmp_path.glob("waiting-*"):
             file.unlink()

@@ -66,7 +66,7 @@ def notes(results: Standings) -> Iterator[str]:
     yield from _ceiling_notes(results)
     facts = (score.profile.trained_with for score in results.values())
     methods = {it.get("policy"): it["method"] for it in facts if "method" in it}
-    yield from (f"The policy {policy} {method}." for policy, method in methods.items())
+    yield from (f"The {policy!r} policy {method}." for policy, method in methods.items())
     if results.groups:
         yield "A group's interval counts the luck of its seeds as well as that of the deals."
     for score in results.values():

@@ -13,6 +13,7 @@ async function consult(route, body, changesFor) {
   try {
     const answer = await askPatiently("solving", route, body);
     if (answer) await change(() => (game.start === body.start ? changesFor(answer) : null));
+    byId("finding").scrollIntoView({ block: "nearest" });
   } finally {
     for (const id of BUTTONS) byId(id).disabled = false;
   }
