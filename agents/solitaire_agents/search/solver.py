@@ -164,7 +164,8 @@ def _weights_for_attempt(rules: Rules, attempt: int) -> WeightsArray:
 @functools.cache
 def rehearse_solver() -> None:
     """Win one tiny game and lose another, so that compiling never counts against a time limit."""
-    tiny = Rules(name="tiny", decks=1, piles=2, dealt=4, lowest_rank=11)
+    # It has a stock, or the relaxation would prove each loss, and the search's proof go unused.
+    tiny = Rules(name="tiny", decks=1, piles=2, dealt=3, lowest_rank=11)
     verdicts = set()
     for deal in itertools.count(1):
         verdicts.add(search_for_win(Game(tiny, deal), Clock(), _FIRST_ATTEMPT).verdict)
