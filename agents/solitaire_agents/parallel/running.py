@@ -1,11 +1,13 @@
 """Running jobs in this process, in spawned ones or on a cluster, with the same results."""
 
 import contextlib
+import contextvars
 import inspect
 import io
 import itertools
 import pickle
 import re
+import sys
 import sysconfig
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -30,6 +32,7 @@ _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5}
 _LAST_PORT = 65535
 
 _unpacked: dict[tuple[uuid.UUID, int], Work[Any, Any]] = {}  # In a worker, by call and work.
+_is_sending_code = contextvars.ContextVar("is_sending_code", default=False)
 
 
 def check_job_options(workers: int, cluster: str | None, out: object, resume: bool) -> int:
@@ -98,6 +101,7 @@ def _do_job(name: tuple[uuid.UUID, int], packed: bytes, item: object) -> list[An
 def _pack(work: Work[Item, Result], with_code: bool) -> bytes:
     file = io.BytesIO()
     with contextlib.ExitStack() as undoing:
+        undoing.callback(_is_sending_code.reset, _is_sending_code.set(with_code))
         try:
             (_CodePickler(file, undoing) if with_code else cloudpickle.Pickler(file)).dump(work)
         except (pickle.PicklingError, TypeError) as error:
@@ -115,7 +119,8 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, thing: object) -> Any:
         is_code = isinstance(thing, type | FunctionType | ModuleType)
         module = inspect.getmodule(thing if is_code else type(thing))
-        if module is not None and _is_users_own(module) and not travels_as_code(module.__name__):
+        registered = cloudpickle.list_registry_pickle_by_value()
+        if module is not None and _is_users_own(module) and module.__name__ not in registered:
             cloudpickle.register_pickle_by_value(module)
             self._undoing.callback(cloudpickle.unregister_pickle_by_value, module)
         return super().reducer_override(thing)
@@ -123,7 +128,7 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def travels_as_code(module: str) -> bool:
     """While work is being packed: whether this module's code goes with it."""
-    return module in cloudpickle.list_registry_pickle_by_value()
+    return _is_sending_code.get() and _is_users_own(sys.modules[module])
 
 
 def _is_users_own(module: ModuleType) -> bool:
