@@ -102,5 +102,6 @@ class _StopCancelled(distributed.WorkerPlugin):
     idempotent = True
 
     def transition(self, key: object, start: str, finish: str, **_: Any) -> None:
-        if finish == "cancelled" and (processes := _running.pop(key, None)):
+        # A job that ends by itself has left `_running` before Dask hears of it.
+        if start == "executing" and (processes := _running.pop(key, None)):
             processes.kill()
