@@ -139,3 +139,11 @@ def test_a_game_of_ones_own_serves_every_command(command, resume, tiny):
     command(f"solve {game} --deals 1-3 --out solved.jsonl")
     assert "ceiling" in command(f"evaluate {game} --agents run --deals 1-3 --solved solved.jsonl")
     assert "Small" in command("replay run/evaluation")
+
+
+def test_the_default_agents_suit_a_game_with_no_pretrained_network(capsys):
+    words = ["evaluate", "--game", "castle_mount_tiny", "--deals", "1-3"]
+    assert main(words) == 0
+    assert "heuristic" in capsys.readouterr().out
+    assert main([*words, "--agents", "random", "heuristic", "pretrained"]) != 0
+    assert "no pretrained network" in capsys.readouterr().err

@@ -28,6 +28,8 @@ def read(tmp_path):
         "\ufeffDeal\r\n7\r\n\r\n100250\r\n31\r\n",
         "My 3 hardest, from 2024\n\nDEALS\n7\n100250\n31",
         "Hard ones\n7,100250,31",
+        "Club night\n- 7\n- 100250\n- 31",
+        "Club night\ndeal 7\ndeal 100250\ndeal 31",
         "# hard\n7\n100250\n# harder\n31",
         'deal\n"7"\n"100,250"\n"31"',
         "deal\n7.0\n100250.0\n31.0",
@@ -62,6 +64,7 @@ def test_ways_of_saving_a_list_change_nothing(read, text):
         ('deal,note\n7,"hard\n8,easy', "line 2: a quote does not close"),
         ("deal\nNaN\n8", "line 2: 'NaN' is not a deal number"),
         ("who,deal\nAnn,n/a\nBo,8", "line 2: 'n/a' is not a deal number"),
+        ("7\n9-5", "line 2: the range '9-5' runs backwards"),
         ("", "no deals"),
     ],
 )

@@ -114,7 +114,7 @@ def test_habits_of_typing_change_nothing(rules, habit, tmp_path):
         ("stock: KS", "stock: 2", "line 15: a stock of 2 cards, but 1 "),
         ("stock: KS\n", "", "missing KS.*add 'stock: unknown'"),
         ("version: 1", "version: 2", "line 1: .*version 2.*upgrade"),
-        ("version: 1", "open space: true", "line 1: 'open' is not"),
+        ("version: 1", "open space: true", "line 1: .* seems to set a rule option"),
         ("version: 1", "rules: {]", "line 1: this is not a record of rules"),
         ("version: 1", "deal: 0", "line 1: a deal must be"),
         ("mount_olympus", "klondike", "line 2: unknown game 'klondike'"),
@@ -222,3 +222,9 @@ def test_a_bad_file_is_named(content, message, tmp_path):
 def test_an_option_in_the_title_is_used(title):
     text = without(Game(MOUNT_OLYMPUS, 1).to_text(), "game", "open", "split", "deal")
     assert Game.from_text(f"{title}\n{text}").rules.open_spaces
+
+
+def test_a_mistyped_option_in_the_title_is_named():
+    text = without(Game(MOUNT_OLYMPUS, 1).to_text(), "game", "open", "split", "deal")
+    with pytest.raises(InputError, match=r"line 1: .*open_space=True.* seems to set a rule option"):
+        Game.from_text(f"Mount Olympus (open_space=True)\n{text}")

@@ -12,14 +12,18 @@ from solitaire_agents.cli.shared import (
     show_report,
 )
 from solitaire_agents.evaluation import protocol
+from solitaire_agents.storage.runs import has_pretrained
 from solitaire_agents.tasks.evaluating import evaluate
+
+_BASELINES = ("random", "heuristic")
+_DEFAULT_AGENTS = (*_BASELINES, "pretrained")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(JobOptions, ReportOptions, GameOptions):
     """Play every agent once on each deal, and compare them."""
 
-    agents: tuple[str, ...] = ("random", "heuristic", "pretrained")
+    agents: tuple[str, ...] = _DEFAULT_AGENTS
     """Any of random, heuristic, search, pretrained, pretrained-search, a run folder, a sweep,
     RUN+search, RUN+sample, an SB3 .zip or module:name. A search that ends in :N has a budget of N
     positions."""
@@ -32,10 +36,13 @@ class Options(JobOptions, ReportOptions, GameOptions):
 
 
 def run(options: Options) -> None:
+    rules, agents = options.rules(), options.agents
+    if agents is _DEFAULT_AGENTS and not has_pretrained(rules):  # Not when they are named.
+        agents = _BASELINES
     with resumable(options.out):
         results = evaluate(
-            options.rules(),
-            options.agents,
+            rules,
+            agents,
             options.deals,
             seed=options.seed,
             groups=read_groups(options.groups),

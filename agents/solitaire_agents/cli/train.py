@@ -6,7 +6,7 @@ from solitaire_agents.cli.shared import command_line
 from solitaire_agents.reports.results import Results
 from solitaire_agents.reports.words import game_flags
 from solitaire_agents.storage.files import claim
-from solitaire_agents.storage.runs import CURVE_FILE, has_pretrained
+from solitaire_agents.storage.runs import CURVE_FILE, find_run, has_pretrained
 from solitaire_agents.tasks.evaluating import evaluate
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.train import train
@@ -30,6 +30,8 @@ def run(options: Options) -> None:
         print(f"\nThe runs are in {folder}, and their curves are in {games / 'report.html'}")
     else:
         print(f"\nThe run is in {folder}, and its learning curve is {folder / CURVE_FILE}")
+        if not find_run(str(folder), options.rules()).steps_kept:
+            print("It keeps the weights that it began with, since every later check won less.")
 
     trained = next(iter(results.values()))
     watch = ["replay", games, "--agent", trained.name, "--out", folder / "game.gif"]

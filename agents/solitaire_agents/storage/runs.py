@@ -124,9 +124,7 @@ def find_run(source: str, rules: Rules) -> Run:
     if shipped := PRETRAINED.fullmatch(source):
         versions = _shipped_versions(rules)
         if not versions:
-            raise InputError(
-                f"there is no pretrained network for {rules.name}: name other --agents"
-            )
+            raise InputError(f"there is no pretrained network for {rules.name}: train one")
         what = f"version of pretrained for {rules.name},"
         folder = _SHIPPED / check_choice(what, shipped[1] or versions[-1], versions) / rules.name
     run = read_run(folder)

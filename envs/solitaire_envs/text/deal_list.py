@@ -78,7 +78,8 @@ def _check_titles(titles: list[Line], below: list[Line]) -> None:
                 "start a comment with '# ', or head the deals' column 'deal'"
             )
     for delimiter in (*_DELIMITERS, " ") if titles and below else ():
-        names, cells = (_cells(line.strip(), delimiter) for _, line in (titles[-1], below[0]))
+        names = _cells(titles[-1][1].strip(), delimiter)
+        cells = _cells(_LEAD.sub("", below[0][1]).strip(), delimiter)
         if len(names) == len(cells) and sum(map(bool, cells)) > 1 and names[-1]:
             raise InputError(f"line {titles[-1][0]}: head the column of deal numbers 'deal'")
 
@@ -132,6 +133,9 @@ def _rows(lines: list[Line], delimiter: str) -> Iterator[tuple[int, list[str]]]:
 
 def _deals(item: str, line: int) -> range:
     match = _DEALS.fullmatch(re.sub("[, ]", "", item) if _THOUSANDS.fullmatch(item) else item)
-    if match is None or int(match[2] or match[1]) < int(match[1]):
+    if match is None:
         raise InputError(f"line {line}: {quoted(item)} is not a deal number: write it in digits")
-    return range(int(match[1]), int(match[2] or match[1]) + 1)
+    first, last = int(match[1]), int(match[2] or match[1])
+    if last < first:
+        raise InputError(f"line {line}: the range {quoted(item)} runs backwards")
+    return range(first, last + 1)

@@ -102,6 +102,9 @@ def _enter(sheet: Sheet, number: int, line: str) -> None:
     label, words = _split_label(split_words(line))
     if label is None and (find_card(words[0]) or means_no_cards(words)):
         label = max(sheet.pile_numbers, default=0) + 1
+    if label is None and _has_unread_option(line):
+        examples = " or ".join(f"'{option}: true'" for option in RULE_OPTIONS)
+        raise InputError(f"{quoted(line.strip())} seems to set a rule option: write {examples}")
     if label is None:
         labels = ", ".join([*_READERS, "rules"])
         raise InputError(f"{quoted(words[0])} is not a card, a pile's number or one of {labels}")
@@ -124,7 +127,11 @@ def _could_be_title(line: str) -> bool:
         return False
     label, rest = _split_label(split_words(line.partition(":")[0]))
     is_labelled = label is not None and not rest
-    return not is_labelled and not _LIKE_AN_OPTION.search(_SETTING.sub("", line))
+    return not is_labelled and not _has_unread_option(line)
+
+
+def _has_unread_option(line: str) -> bool:
+    return _LIKE_AN_OPTION.search(_SETTING.sub("", line)) is not None
 
 
 def _enter_title(sheet: Sheet, number: int, line: str) -> None:
