@@ -26,7 +26,7 @@ class Options:
 
     seconds: float = 8.0
     """For each rate."""
-    sweep_steps: int = 800_000
+    sweep_steps: int = 1_500_000
     """For each seed of the sweep."""
 
 
