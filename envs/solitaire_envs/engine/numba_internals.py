@@ -67,7 +67,7 @@ def _widened(given: Any) -> Any:
 
 @functools.cache
 def _translate(function: Function, arguments: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
+    flags = _Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.forceinline = True
     flags.error_model = "numpy"
@@ -76,6 +76,16 @@ def _translate(function: Function, arguments: tuple[Any, ...]) -> Any:
     return compiler.compile_extra(
         *contexts, function, arguments, None, flags, {}, library, _Pipeline
     )
+
+
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """Quick to compare, which numba does for each overload that it tries on each operator."""
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Flags) and self._values == other._values
 
 
 class _Fragment(codegen.JITCodeLibrary):  # type: ignore[misc]
