@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import json
 import platform
 import signal
@@ -15,7 +16,7 @@ import pytest
 
 from processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.parallel import cluster
+from solitaire_agents.parallel import cluster, running
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.storage.runs import read_run
 from solitaire_agents.tasks.solving import solve_deals
@@ -47,6 +48,16 @@ def test_a_dead_address_gets_one_line_and_writes_nothing(refusal, monkeypatch):
             message = refusal(f"{line} --deals 1-2 --out out --cluster {address}")
             assert f"no Dask scheduler answers at {address}" in message
     assert not Path("out").exists()
+
+
+def test_the_users_code_travels_and_a_library_installed_beside_it_does_not(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "a_library-1.dist-info").mkdir()
+    (tmp_path / "a_library-1.dist-info" / "RECORD").write_text("a_library.py,,\n")
+    for module, travels in {"a_library": False, "a_script": True}.items():
+        (tmp_path / f"{module}.py").write_text("def work(item):\n    return 'in the body'\n")
+        packed = running._pack(importlib.import_module(module).work, with_code=True)
+        assert (b"in the body" in packed) == travels
 
 
 @pytest.mark.slow
@@ -84,6 +95,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
             solve_deals(SMALL, 1, cluster=address)
         evaluation = in_background("cluster")
         wait_until(lambda: evaluation.done() or waiting_workers(tmp_path))
+        assert not evaluation.done(), evaluation.result()
         busy = psutil.Process(waiting_workers(tmp_path)[0]).ppid()
         next(worker for worker in workers if worker.pid == busy).kill()
         hold.unlink()

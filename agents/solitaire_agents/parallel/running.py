@@ -2,6 +2,8 @@
 
 import contextlib
 import contextvars
+import functools
+import importlib.metadata
 import inspect
 import io
 import itertools
@@ -135,5 +137,14 @@ def _is_users_own(module: ModuleType) -> bool:
     file = Path(getattr(module, "__file__", None) or "")
     if file.suffix != ".py" or module.__name__.partition(".")[0] in _OUR_PACKAGES:
         return False
-    is_installed = {"site-packages", "dist-packages"} & set(file.parts)
+    if {"site-packages", "dist-packages"} & set(file.parts):
+        return False
+    is_installed = any(file in _installed_in(folder) for folder in file.parents)
     return not is_installed and not file.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[Path]:
+    """The files that an installer has put in a folder, as `pip install --target` does."""
+    distributions = map(importlib.metadata.Distribution.at, folder.glob("*.dist-info"))
+    return {folder / file for distribution in distributions for file in distribution.files or ()}
