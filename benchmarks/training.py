@@ -4,6 +4,7 @@ The last two are in wall-clock time, so run this on an idle machine.
 """
 
 import csv
+import statistics
 import sys
 import tempfile
 import time
@@ -18,6 +19,7 @@ from solitaire_agents.cli.flags import read_flags
 
 GAMES = {"mount_olympus": "MountOlympus-v0", "castle_mount": "CastleMount-v0"}
 POLICIES = ("moves", "mlp", "tokens")
+TURNS = 3
 
 
 @dataclass
@@ -46,6 +48,12 @@ def our_rate(seconds: float, **options: object) -> float:
     return int(last["env_steps"]) / float(last["seconds"])
 
 
+def rates_by_threads(seconds: float, **options: object) -> list[float]:
+    """One thread and two take turns, so that a change in the machine's load meets both."""
+    turns = [[our_rate(seconds, threads=n, **options) for n in (1, 2)] for _ in range(TURNS)]
+    return [statistics.median(rates) for rates in zip(*turns, strict=True)]
+
+
 def sweep_seconds(steps: int, workers: int) -> float:
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
@@ -59,9 +67,7 @@ def main(options: Options) -> None:
     for game, env_id in GAMES.items():
         print(f"| {game}, default MaskablePPO | {plain_rate(env_id, options.seconds):,.0f} | |")
         for policy in POLICIES:
-            one, two = (
-                our_rate(options.seconds, game=game, policy=policy, threads=n) for n in (1, 2)
-            )
+            one, two = rates_by_threads(options.seconds, game=game, policy=policy)
             print(
                 f"| {game}, `{policy}` | {one:,.0f} | {two:,.0f} ({two / one:.2f}x) |", flush=True
             )
