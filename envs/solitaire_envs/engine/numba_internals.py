@@ -4,17 +4,22 @@ numba optimizes and assembles each function that it meets, and again inside ever
 kernel that another calls is only translated, once, and its entry point is optimized as a whole.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
 from numba import types
-from numba.core import codegen, compiler, compiler_machinery, ir, typed_passes
+from numba.core import codegen, compiler, compiler_machinery, ir, typed_passes, untyped_passes
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 
 Function = Callable[..., Any]
+
+# These serve closures and array expressions, and a kernel has neither.
+_NEEDLESS_PASSES = (untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites)
 
 
 def entry_point(function: Function, around_compiling: Callable[[str], Any]) -> Any:
@@ -28,11 +33,21 @@ def entry_point(function: Function, around_compiling: Callable[[str], Any]) -> A
     load_or_compile = dispatcher.compile
 
     def guarded(signature: Any) -> Any:
-        with around_compiling(dispatcher.stats.cache_path):
+        with around_compiling(dispatcher.stats.cache_path), _without_collecting():
             return load_or_compile(signature)
 
     dispatcher.compile = guarded
     return dispatcher
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes a great many objects that live on, so looking for garbage is a waste."""
+    with contextlib.ExitStack() as afterwards:
+        if gc.isenabled():
+            afterwards.callback(gc.enable)
+            gc.disable()
+        yield
 
 
 def without_type_checks(dispatcher: Any, *examples: object) -> Function:
@@ -126,6 +141,7 @@ def _unsigned(index: Any) -> Any:
 class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.passes = [it for it in passes.passes if it[0] not in _NEEDLESS_PASSES]
         passes.add_pass_after(_UnsignedIndices, typed_passes.NoPythonSupportedFeatureValidation)
         passes.finalize()
         return [passes]
