@@ -14,6 +14,7 @@ from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
 from solitaire_agents.evaluation.playing import Playing
 from solitaire_agents.evaluation.scores import Score, Tally
+from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.parallel.progress import progress_bar
 from solitaire_agents.parallel.running import check_job_options, run_jobs
 from solitaire_agents.players.lookup import find_agent, members_of
@@ -35,6 +36,7 @@ _LAST_SEED = 2**64 - 1
 _SECONDS_A_JOB = 0.2
 
 
+@kept_generators()
 def evaluate(
     game: str | Rules,
     agents: Iterable[Any] | Mapping[str, Any],
