@@ -5,6 +5,7 @@ from solitaire_envs.adapters.wrapper import MaskInObservation
 from solitaire_envs.engine.episode import ENDS
 from solitaire_envs.engine.observations import TOKEN_FIELDS
 from solitaire_envs.engine.sampling import sample_actions
+from solitaire_envs.game.buffer import StateBuffer
 from solitaire_envs.game.game import Game
 from solitaire_envs.game.states import States
 from solitaire_envs.game.unpacking import unpack_cards
@@ -22,6 +23,7 @@ __all__ = [
     "MaskInObservation",
     "Move",
     "Rules",
+    "StateBuffer",
     "States",
     "register_game",
     "sample_actions",

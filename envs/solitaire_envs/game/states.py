@@ -66,10 +66,7 @@ class States:
         return len(self._episodes)
 
     def __getitem__(self, rows: slice | ArrayLike) -> "States":
-        chosen = self._rows(rows)
-        check_count(len(chosen))
-        episodes = self._setup.recycler.empty(chosen.shape, EPISODE)
-        return States(self._setup, self._episodes.take(chosen, out=episodes, mode="wrap"))
+        return take_states(self._setup, self._episodes, as_rows(rows, len(self)))
 
     def __repr__(self) -> str:
         return f"<States: {len(self):,} of {self.rules.name}>"
@@ -133,25 +130,6 @@ class States:
         afterstates.list_allowed(self._setup.settings, self._episodes, *listing)
         return Afterstates(self, *listing)
 
-    def _rows(self, rows: slice | ArrayLike) -> Rows:
-        if isinstance(rows, slice):
-            return np.arange(*rows.indices(len(self)))
-        given = np.atleast_1d(as_array("rows", rows))
-        if given.dtype == bool and given.shape == (len(self),):
-            return np.flatnonzero(given)
-        if (
-            isinstance(rows, tuple)
-            or given.ndim > 1
-            or (given.size and given.dtype.kind not in "iu")
-        ):
-            raise _RowError(
-                f"rows are a slice, whole numbers or {len(self)} bools, "
-                f"not {given.dtype} of shape {given.shape}"
-            )
-        if given.size and not -len(self) <= int(given.min()) <= int(given.max()) < len(self):
-            raise _RowError(f"a row is out of range: there are {len(self):,} states")
-        return given.astype(np.int64)
-
 
 class Afterstates:
     """Positions after a move and before the stock acts. Nothing here depends on its order."""
@@ -186,6 +164,33 @@ class Afterstates:
         observations = setup.new_observations(len(self), observation)
         afterstates.observe_afterstates(setup.settings, episodes, *self._moves, observations)
         return observations
+
+
+def as_rows(rows: slice | ArrayLike, count: int) -> Rows:
+    """The rows, out of `count`, that an index picks. A negative one counts from the end."""
+    if isinstance(rows, slice):
+        try:
+            return np.arange(*rows.indices(count))
+        except (TypeError, ValueError) as error:
+            raise _RowError(f"{rows} picks no rows: {error}") from None
+    given = np.atleast_1d(as_array("rows", rows))
+    if given.dtype == bool and given.shape == (count,):
+        return np.flatnonzero(given)
+    if isinstance(rows, tuple) or given.ndim > 1 or (given.size and given.dtype.kind not in "iu"):
+        raise _RowError(
+            f"rows are a slice, whole numbers or {count} bools, "
+            f"not {given.dtype} of shape {given.shape}"
+        )
+    if given.size and not -count <= int(given.min()) <= int(given.max()) < count:
+        raise _RowError(f"a row is out of range: there are {count:,}")
+    return given.astype(np.int64)
+
+
+def take_states(setup: Setup, episodes: Episodes, rows: Rows) -> States:
+    """Copies of some episodes, by rows that are in range."""
+    check_count(len(rows))
+    taken = setup.recycler.empty(rows.shape, EPISODE)
+    return States(setup, episodes.take(rows, out=taken, mode="wrap"))
 
 
 def _listed(name: str, given: object, kind: type) -> list[Any]:
