@@ -9,7 +9,7 @@ STOCK = -1  # The source of a deal.
 FOUNDATION = -2  # The target of a card that goes up.
 
 _FAR = 1000  # Past any pile or count.
-_NOTATION = re.compile(r"([1-9]\d?)>(?:f|([1-9]\d?))(?:x([1-9]\d?))?", re.ASCII)
+_NOTATION = re.compile(r"([1-9]\d?)-?>(?:f|([1-9]\d?))(?:x([1-9]\d?))?", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True, repr=False)

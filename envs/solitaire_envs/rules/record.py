@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from solitaire_envs.errors import InputError, as_flag, as_whole
-from solitaire_envs.rules.cards import ACE, KING, SUITS, Card
+from solitaire_envs.rules.cards import ACE, KING, RANK_LETTERS, SUIT_LETTERS, SUITS, Card
 
 MAX_DECKS = 4
 MAX_PILES = 13
@@ -85,6 +86,11 @@ class Rules:
         """Whether two records differ at most in how their options are set."""
         return self.with_options(**{it: getattr(other, it) for it in self.options}) == other
 
+    def describe(self) -> str:
+        """The game in words, as three paragraphs: how to play, how it ends, and the notation."""
+        paragraphs = _how_to_play(self), _how_it_ends(self), _notation(self)
+        return "\n\n".join("\n".join(lines) for lines in paragraphs)
+
     @property
     def settings(self) -> dict[str, bool]:
         """How each of the options is set."""
@@ -149,3 +155,53 @@ class Rules:
     @property
     def actions(self) -> int:
         return self.first_space_action + self.piles * self.longest_run
+
+
+def _how_to_play(rules: Rules) -> Iterator[str]:
+    decks = f"{rules.decks} deck{'s' * (rules.decks > 1)}"
+    ranks = RANK_LETTERS[rules.lowest_rank - ACE :]
+    yield f"{rules.title} is a patience game with {decks} and {rules.piles} face-up piles."
+    yield (
+        f"A card is a rank ({' '.join(ranks)}, from low to high) "
+        f"and a suit ({' '.join(SUIT_LETTERS[: rules.suits])})."
+    )
+    step = "two ranks" if rules.step > 1 else "one rank"
+    starts = " and each ".join(ranks[: rules.step])
+    chains = ", or ".join(" ".join(ranks[first :: rules.step]) for first in range(rules.step))
+    yield f"Each {starts} starts a foundation, which goes up in suit by {step}: {chains}."
+    yield "Only a pile's top card can go up to a foundation, and it never comes back."
+    suit = "its own suit" if rules.build_in_suit else "any suit"
+    yield f"A pile's top card may go on another top card of {suit} that is {step} higher."
+    if rules.move_runs:
+        part = "any top part of it" if rules.split_runs else "its top card, but no other part"
+        yield f"A run is cards of one suit on top of a pile, each {step} below the card under it."
+        yield f"A run may move together to where its highest card may go. So may {part}."
+    else:
+        yield "Cards move one at a time."
+    takes = "takes any card or run" if rules.move_runs else "takes any card"
+    space = takes if rules.open_spaces else "stays empty"
+    if rules.stock:
+        yield f"The stock starts with {rules.stock} cards, in a hidden order."
+        yield "You may deal at any time: one card onto each pile in turn, while the stock lasts."
+        yield "A pile that empties takes the next stock card at once. There is no redeal."
+        yield f"Once the stock is gone, an empty pile {space}."
+    else:
+        yield f"An empty pile {space}."
+
+
+def _how_it_ends(rules: Rules) -> Iterator[str]:
+    yield "You win when every card is on a foundation."
+    yield "You lose when no move is allowed. A move back to a recent position may be forbidden."
+    yield "You also lose after too many moves in a row without progress."
+    from_stock = ", leaves the stock," if rules.stock else ""
+    yield f"It is progress when a card goes up{from_stock} or moves for the first time."
+
+
+def _notation(rules: Rules) -> Iterator[str]:
+    yield "Piles count from 1. Write a move like this:"
+    yield "1>f sends the top card of pile 1 to a foundation."
+    yield "1>2 moves the top card of pile 1 to pile 2."
+    if rules.move_runs:
+        yield "1>2x3 moves the top 3 cards of pile 1 to pile 2."
+    if rules.stock:
+        yield "The word deal, by itself, deals from the stock."
