@@ -1,6 +1,7 @@
 """Mount Olympus and Castle Mount solitaire. Importing this package registers their envs."""
 
 from solitaire_envs.adapters.registration import register_game, register_known_games
+from solitaire_envs.adapters.text_wrapper import TextWrapper
 from solitaire_envs.adapters.wrapper import MaskInObservation
 from solitaire_envs.engine.episode import ENDS
 from solitaire_envs.engine.observations import TOKEN_FIELDS
@@ -25,6 +26,7 @@ __all__ = [
     "Rules",
     "StateBuffer",
     "States",
+    "TextWrapper",
     "register_game",
     "sample_actions",
     "unpack_cards",

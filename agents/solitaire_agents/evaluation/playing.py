@@ -4,12 +4,14 @@ import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from solitaire_agents.evaluation.protocol import random_stream
 from solitaire_agents.parallel.progress import cpu_seconds
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import RandomAgent
 from solitaire_agents.players.own import AgentError
+from solitaire_agents.players.replying import fit_to_save
 from solitaire_agents.players.table import AnswerError, seat, take_turn
 from solitaire_envs import ENDS, Rules
 from solitaire_envs.engine.episode import ILLEGAL, PLAYING
@@ -17,6 +19,8 @@ from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import dealt_games
 from solitaire_envs.game.states import episodes_of, step_unchecked
 from solitaire_envs.text.saved_games import Fields, rules_fields
+
+_Played: TypeAlias = tuple[str, int, list[str]]  # A game's end, cards up and moves.
 
 _SECONDS_DIGITS = 6
 _DEALS_TO_FIND_A_MOVE = range(1, 9)
@@ -36,12 +40,14 @@ class Playing:
     def __call__(self, deals: Sequence[int]) -> Iterator[Fields]:
         for batch in [deals] if self.agent.plays_batches else ([deal] for deal in deals):
             started = cpu_seconds()
-            games = self._play(batch)
+            games, replies = self._play(batch)
             seconds = round((cpu_seconds() - started) / len(batch), _SECONDS_DIGITS)
             for deal, (end, cards_up, moves) in zip(batch, games, strict=True):
                 played = {"agent": self.agent.name, "deal": deal, "won": end == "won", "end": end}
-                figures = {"cards_up": cards_up, "seconds": seconds, "moves": moves}
-                yield rules_fields(self.rules) | played | figures
+                figures = {"cards_up": cards_up, "seconds": seconds}
+                said = {"replies": fit_to_save(replies)} if replies else {}
+                # The moves come last: the reader knows a torn line by how it ends.
+                yield rules_fields(self.rules) | played | figures | said | {"moves": moves}
 
     def rehearse(self) -> None:
         """Compile all that playing will need, so that no bar or clock runs meanwhile."""
@@ -50,12 +56,13 @@ class Playing:
         if len(unfinished := states[states.ends == ""]):
             self.agent.rehearse(unfinished[:1])
 
-    def _play(self, deals: Sequence[int]) -> list[tuple[str, int, list[str]]]:
-        """Play in lock-step, and return each game's end, cards up and moves."""
+    def _play(self, deals: Sequence[int]) -> tuple[list[_Played], list[Sequence[str]]]:
+        """Play in lock-step. An agent that plays in words has one game, and replies each turn."""
         states = seat(self.agent, dealt_games(self.rules, deals))
         shuffler = random_stream("stock", self.seed, deals[0])
         rngs = [random_stream("agent", self.seed, deal) for deal in deals]
         moves: list[list[str]] = [[] for _ in deals]
+        replies: list[Sequence[str]] = []
         results = {}
         live, ends = list(range(len(deals))), episodes_of(states)["end"]
         with self._naming_failures(deals, live):
@@ -69,8 +76,10 @@ class Playing:
                     rngs = list(itertools.compress(rngs, ends == PLAYING))
                     states = states[ends == PLAYING]
                 if not live:
-                    return [results[game] for game in range(len(deals))]
+                    return [results[game] for game in range(len(deals))], replies
                 actions, texts = take_turn(self.agent, states, shuffler, rngs)
+                if self.agent.plays_in_words:
+                    replies.append(self.agent.replies)
                 states = step_unchecked(states, actions)
                 ends = episodes_of(states)["end"].copy()
                 for row, (game, text) in enumerate(zip(live, texts, strict=True)):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.storage.results import Profile
 from solitaire_envs import Game, Move, States
+from solitaire_envs.adapters.dialogue import allowed_moves
 
 Choice: TypeAlias = SupportsIndex | Move | str
 
@@ -33,6 +34,11 @@ class Turn:
         if self.states is None and isinstance(self.game, Game):
             object.__setattr__(self, "states", States.from_games([self.game]))
 
+    @property
+    def moves(self) -> list[Move]:
+        """The moves that the mask allows, in the order of their actions."""
+        return allowed_moves(self.states, self.mask)
+
 
 class Agent(ABC):
     """It can be sent to another process, which builds its cached properties again."""
@@ -42,6 +48,9 @@ class Agent(ABC):
     """The observation and the reward of the states that it is shown."""
     plays_batches = True
     """Whether it takes many games in lock-step. If not, it is shown one at a time."""
+    plays_in_words = False
+    replies: Sequence[str] = ()
+    """If it plays in words, what it said in its last turn: any refused replies come first."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile

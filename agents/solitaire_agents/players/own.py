@@ -11,6 +11,8 @@ import numpy as np
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.parallel.running import travels_as_code
 from solitaire_agents.players.agent import Agent, Choice, Turn
+from solitaire_agents.players.replying import converse
+from solitaire_agents.players.table import AnswerError
 from solitaire_agents.storage.results import Profile
 from solitaire_envs import States
 from solitaire_envs.engine.observations import OBSERVATIONS
@@ -18,7 +20,7 @@ from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.rules.importing import UserCodeError, import_named
 
-_METHODS = ("act_states", "act_batch", "act")  # The first that an agent has is used.
+_METHODS = ("act_states", "act_batch", "act", "reply")  # The first that an agent has is used.
 
 
 class AgentError(UserCodeError):
@@ -42,18 +44,21 @@ class OwnAgent(Agent):
         if not hasattr(agent, self._method):
             raise InputError(
                 f"{name} is not an agent: give a function of a turn, or an object with "
-                "act(turn), act_batch(observations, masks) or act_states(states, rng)"
+                "act(turn), act_batch(observations, masks), act_states(states, rng) "
+                "or reply(messages)"
             )
         self.plays_batches = self._method in ("act_states", "act_batch")
-        observation, reward = (
-            getattr(agent, "observation", "features"),
-            getattr(agent, "reward", None),
-        )
-        self.observation = check_choice("observation", observation, OBSERVATIONS)
+        self.plays_in_words = self._method == "reply"
+        if not self.plays_in_words:
+            observation = getattr(agent, "observation", "features")
+            self.observation = check_choice("observation", observation, OBSERVATIONS)
+        reward = getattr(agent, "reward", None)
         self.reward = reward if isinstance(reward, str) and reward in REWARDS else Agent.reward
         facts = getattr(agent, "trained_with", {})
         if not isinstance(facts, Mapping):
             raise InputError(f"{name}.trained_with must be a dict, not {facts!r}")
+        if self.plays_in_words or hasattr(agent, "observation"):
+            facts = {"observation": "text" if self.plays_in_words else self.observation, **facts}
         super().__init__(
             Profile(name, trained_with=json.loads(json.dumps(dict(facts), default=_plain)))
         )
@@ -74,6 +79,9 @@ class OwnAgent(Agent):
         states.observe(), states.masks(), states.game(0).legal_moves()
 
     def choose(self, states: States, rngs: Sequence[np.random.Generator]) -> Sequence[Choice]:
+        if self.plays_in_words:
+            choice, self.replies = converse(self._reply, states)
+            return [choice]
         act = getattr(self._agent, self._method)
         if not self.plays_batches:
             turn = Turn(states.observe()[0], states.masks()[0], states.game(0), rngs[0], states)
@@ -93,7 +101,22 @@ class OwnAgent(Agent):
     def assess(self, states: States) -> tuple[Floats, float] | None:
         if not hasattr(self._agent, "assess"):
             return None
-        return self._agent.assess(states.observe()[0], states.masks()[0])  # type: ignore[no-any-return]
+        mask = states.masks()[0]
+        with _users_code():
+            answer = self._agent.assess(states.observe()[0], mask)
+        with contextlib.suppress(TypeError, ValueError):
+            chances, value = answer
+            chances, value = np.array([float(it) for it in chances], np.float32), float(value)
+            if chances.shape == mask.shape and np.isfinite([*chances[mask], value]).all():
+                return chances, value
+        raise InputError(f"assess must return {len(mask)} probabilities and a value")
+
+    def _reply(self, messages: list[dict[str, str]]) -> str:
+        with _users_code():
+            reply = self._agent.reply(messages)
+        if not isinstance(reply, str):
+            raise AnswerError(f"reply must return text, not {type(reply).__name__}")
+        return reply
 
 
 def imported_agent(name: str, source: str) -> OwnAgent:

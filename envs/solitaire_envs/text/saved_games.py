@@ -22,7 +22,7 @@ from solitaire_envs.rules.record import Rules
 Fields: TypeAlias = dict[str, Any]
 
 LINE_VERSION = 1
-MAX_LINE_BYTES = 4_000_000  # The idle limit keeps a game far below this.
+MAX_LINE_BYTES = 4_000_000  # The limits on idle moves and on replies keep a game below this.
 GAMES_FILE = "games.jsonl"
 GAME_ENDS = tuple(end for end in ENDS if end)
 VERDICTS = ("won", "lost", "unknown")
@@ -40,6 +40,8 @@ class SavedGame:
     outcome: str
     """How an agent's game ended, or the solver's verdict."""
     moves: list[str]
+    replies: list[list[str]]
+    """Turn by turn, for an agent that plays in words. Its last turn may have made no move."""
     fields: Fields
     where: str
     """The file and line, for messages."""
@@ -163,6 +165,13 @@ def _saved_game(fields: Fields, where: str) -> SavedGame:
         moves = fields["moves"]
     has_position = fields["deal"] is None and isinstance(fields.get("position"), str)
     deal = None if has_position else as_deal(fields["deal"])
-    if not isinstance(moves, list) or not set(map(type, moves)) <= {str}:
+    if not _is_texts(moves):
         raise InputError("its moves are not a list of texts")
-    return SavedGame(stored_rules(fields), deal, agent, outcome, moves, fields, where)
+    replies = fields.get("replies", [])
+    if not isinstance(replies, list) or not all(map(_is_texts, replies)):
+        raise InputError("its replies are not a list of texts for each turn")
+    return SavedGame(stored_rules(fields), deal, agent, outcome, moves, replies, fields, where)
+
+
+def _is_texts(stored: object) -> bool:
+    return isinstance(stored, list) and set(map(type, stored)) <= {str}
