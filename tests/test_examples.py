@@ -1,13 +1,21 @@
 """The examples and the speed benchmark, each run briefly as a user would run it."""
 
+import json
 import os
 import re
 import runpy
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
+
+from solitaire_agents import solve
+from solitaire_envs import Game
+from toys import games_of
 
 ROOT = Path(__file__).parents[1]
 
@@ -121,3 +129,57 @@ def test_rllib_trains_under_the_mask(tmp_path):
     environment = os.environ | local | {"PYTHONPATH": str(tmp_path), "HOME": str(tmp_path)}
     command = [sys.executable, ROOT / "examples" / "rllib_ppo.py", "--steps", "1024"]
     assert rewards_in(subprocess.check_output(command, env=environment, text=True))[-1] > 0
+
+
+@pytest.fixture
+def chat_server(monkeypatch):
+    """The address of a model that says nothing, and then the first allowed move. Its requests."""
+    requests = []
+
+    @Request.application
+    def complete(request):
+        requests.append(request.json)
+        prompt = request.json["messages"][-1]["content"]
+        move = re.search("Allowed moves: ([^,\n]+)", prompt)[1]
+        message = {"role": "assistant", "content": move if "refused" in prompt else None}
+        return Response(json.dumps({"choices": [{"message": message}]}), mimetype="text/json")
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = make_server("127.0.0.1", 0, complete, threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.port}/v1", requests
+    server.shutdown()
+
+
+@pytest.mark.slow
+def test_a_served_language_model_is_scored_on_workers_and_never_asked_twice(
+    run_script, chat_server
+):
+    pytest.importorskip("openai")
+    url, requests = chat_server
+    flags = f"--base-url {url} --model toy --deals 1-3 --workers 2 --out out".split()
+    for _ in range(2):
+        assert win_rate(run_script("examples/language_model.py", *flags), "toy") >= 0
+        moves = [games_of(Path("out"))["toy", deal][0] for deal in (1, 2, 3)]
+        assert len(requests) == 2 * sum(map(len, moves)) > 0
+    assert {request["model"] for request in requests} == {"toy"}
+
+
+def test_a_puzzle_rewards_just_the_moves_after_which_the_solver_wins(run_script):
+    run_script("examples/move_puzzles.py", "--deals", "5")
+    reward = runpy.run_path(str(ROOT / "examples/move_puzzles.py"))["keeps_winnable"]
+    puzzles = [json.loads(line) for line in Path("puzzles.jsonl").read_text().splitlines()]
+    assert puzzles
+    for puzzle in puzzles:
+        wins = {}
+        for move in re.search("Allowed moves: (.*)", puzzle["prompt"][1]["content"])[1].split(", "):
+            game = Game.from_text(puzzle["position"])
+            game.play(move)
+            wins[move] = solve(game).verdict == "won"
+        assert set(wins.values()) == {True, False}
+        assert puzzle["winning_moves"] == [move for move in wins if wins[move]]
+        wins["no idea"] = False
+        # As TRL calls it: by keyword, with each column repeated for each completion.
+        columns = {name: [value] * len(wins) for name, value in puzzle.items()}
+        completions = [[{"role": "assistant", "content": f"\\boxed{{{it}}}"}] for it in wins]
+        assert reward(completions=completions, trainer_state=None, **columns) == [*wins.values()]
