@@ -76,3 +76,11 @@ def test_group_intervals_cover_whether_the_luck_is_in_the_seeds_or_the_deals(dea
     assert coverage(rates, truth) > LEAST_COVERAGE
     assert coverage(differences, truth - 0.5) > LEAST_COVERAGE
     assert np.mean(np.ptp(rates, axis=1)) < 0.35
+
+
+def test_three_seeds_often_miss_the_mean_if_one_seed_in_five_fails_to_learn():
+    """The manual warns of this."""
+    rng = np.random.default_rng(0)
+    rates = 0.6 * (rng.random((200, 3, 1)) > 0.2)
+    intervals = [group_interval(rng.random((3, 2000)) < rate) for rate in rates]
+    assert 0.4 < coverage(intervals, 0.6 * 0.8) < 0.6

@@ -39,7 +39,6 @@ def test_the_report_is_whole_and_keeps_names_as_text():
     assert len(sources) == 3  # Win rates, difficulty and ends.
     assert "<script" not in page
     assert "is best, at" in page
-    assert "solitaire-rl play --saved out" in page
     assert "no fair player can be expected to reach" in page
     differing = results.difference(ODD_NAMES[1], ODD_NAMES[0]).only_first
     assert f"<code>{', '.join(map(str, differing))}</code>" in page
@@ -81,6 +80,7 @@ def test_no_agent_wins_a_deal_under_the_ceiling_that_the_solver_lost():
     unknown = 10 - results["climber"].won[:10].sum()
     assert (ceiling.unknown, ceiling.high - ceiling.low) == (unknown, pytest.approx(unknown / 70))
     assert ceiling.lost > 0
+    assert f"because the solver has not tried {unknown}:" in str(results)
     assert not (results["climber"].won & ~ceiling.winnable)[10:].any()
     with pytest.raises(InputError, match="other rules"):
         evaluate(SMALL_WITH_STOCK, [climber], "1-5", solved="solved.jsonl")
@@ -190,6 +190,9 @@ def test_a_ceiling_never_stands_below_an_agent():
     solve_deals(SMALL, "1-30", positions=1, out="solved.jsonl")
     results = evaluate(SMALL, ["search"], "1-30", solved="solved.jsonl")
     assert results.ceiling.low >= results["search"].win_rate > results.ceiling.solved.mean()
+    # Its own wins are nearly all that is known to be winnable, which must not read as 100%.
+    low = results["search"].wins / (30 - results.ceiling.lost)
+    assert f"{low:.1%} to 100.0%" in str(results).splitlines()[3]
 
 
 def test_wide_letters_line_up():

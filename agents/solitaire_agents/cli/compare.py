@@ -21,8 +21,9 @@ class Options(ReportOptions):
 
 
 def run(options: Options) -> None:
+    options.check_new_files()
     groups = read_groups(options.groups)
     results = compare(
         options.folders, options.deals, groups=groups, solved=options.solved, out=options.out
     )
-    show_report(results, options.out)
+    show_report(results, options, options.out)

@@ -36,6 +36,7 @@ class Options(JobOptions, ReportOptions, GameOptions):
 
 
 def run(options: Options) -> None:
+    options.check_new_files()
     rules, agents = options.rules(), options.agents
     if agents is _DEFAULT_AGENTS and not has_pretrained(rules):  # Not when they are named.
         agents = _BASELINES
@@ -52,4 +53,4 @@ def run(options: Options) -> None:
             workers=options.workers,
             cluster=options.cluster,
         )
-    show_report(results, options.out)
+    show_report(results, options, options.out)

@@ -1,19 +1,20 @@
 """Options that several commands take."""
 
 import contextlib
-import os
-import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from solitaire_agents.reports.commands import command_line as command_line
+from solitaire_agents.reports.commands import how_to_get_a_ceiling
 from solitaire_agents.reports.results import Results
-from solitaire_agents.reports.words import command
+from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.results import REPORT_FILE
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import find_rules
+
+_SUFFIXES = {"latex": (".tex",), "curves": (".pdf", ".png", ".svg")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,19 @@ class ReportOptions:
     """Agents that differ only in seed, each group as NAME=AGENT,AGENT. Run folders need none."""
     solved: Path | None = None
     """A file from `solve --out`, to give a ceiling on deals other than test."""
+    latex: Path | None = None
+    """A new .tex file for the win rates, as a booktabs table."""
+    curves: Path | None = None
+    """A new .pdf, .png or .svg file for the learning curves."""
+
+    def check_new_files(self) -> None:
+        for flag, suffixes in _SUFFIXES.items():
+            if (path := getattr(self, flag)) is None:
+                continue
+            if path.suffix.lower() not in suffixes:
+                raise InputError(f"--{flag} must end in {' or '.join(suffixes)}, not {path.name!r}")
+            if path.exists():
+                raise InputError(f"{path} already exists: choose another --{flag}")
 
 
 @contextlib.contextmanager
@@ -62,20 +76,23 @@ def resumable(out: Path | None) -> Iterator[None]:
         raise
 
 
-def show_report(results: Results, out: Path | None) -> None:
+def show_report(results: Results, options: ReportOptions, out: Path | None) -> None:
     print(results)
+    if results.ceiling is None:
+        advice, commands = how_to_get_a_ceiling(results, out, command_line)
+        print(f"\n{advice}", *commands, sep="\n  ")
     if out is not None:
         print(f"\nThe report is {out / REPORT_FILE}. To watch its games:")
         print(" ", command_line("play", "--saved", out))
-
-
-def command_line(*arguments: object) -> str:
-    """A command that works in the shell that started this one."""
-    if Path("run").is_file() and Path(sys.prefix) == Path(".venv").resolve():
-        return command(*arguments, program=("python", "run") if os.name == "nt" else ("./run",))
-    if shutil.which("solitaire-rl"):
-        return command(*arguments)
-    return command(*arguments, program=(sys.executable, "-m", "solitaire_agents.cli"))
+    options.check_new_files()  # Again, since the games may have taken hours.
+    if options.latex is not None:
+        options.latex.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(options.latex, results.to_latex())
+        print(f"The table is {options.latex}")
+    if options.curves is not None:
+        options.curves.parent.mkdir(parents=True, exist_ok=True)
+        results.save_curves(options.curves)
+        print(f"The learning curves are {options.curves}")
 
 
 def read_groups(texts: Iterable[str]) -> dict[str, list[str]]:

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solitaire_agents.evaluation.arguments import as_path
 from solitaire_agents.evaluation.statistics import Interval, Wins, wilson_interval
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict, known_verdicts
 from solitaire_envs.text.saved_games import SavedGame, read_verdicts, reading
 
-_NOT_SOLVED = KnownVerdict("unknown", 0)
+_NOT_TRIED = KnownVerdict("not tried", 0)
+_LEAST_SHARE_TRIED = 0.8  # With less, a ceiling says more of the agents than of the deals.
+_MOST_UNKNOWN_TO_IGNORE = 0.01  # For each deal that is known to be winnable.
 _BANDS = 5
 
 
@@ -39,9 +42,16 @@ class Ceiling:
         self.won = int(self.winnable.sum())
         self.lost = int(((words == "lost") & ~self.winnable).sum())
         self.unknown = self.deals - self.won - self.lost
+        self.tried = int((words != _NOT_TRIED.verdict).sum())
+        self.not_tried = int(((words == _NOT_TRIED.verdict) & ~self.winnable).sum())
+        """How many of the unknown deals the solver never saw. It gave up on the others."""
 
     def __repr__(self) -> str:
         return f"<Ceiling: {self.won} won, {self.lost} lost, {self.unknown} unknown>"
+
+    @property
+    def rests_on_enough(self) -> bool:
+        return self.tried / self.deals >= _LEAST_SHARE_TRIED
 
     @property
     def low(self) -> float:
@@ -58,6 +68,12 @@ class Ceiling:
         """For the share of all the game's deals, counting the unknown ones both ways."""
         low = wilson_interval(self.won, self.deals).low
         return Interval(low, wilson_interval(self.won + self.unknown, self.deals).high)
+
+    def share_won(self, wins: Wins) -> Interval:
+        """The win rate on the winnable deals: a range, if unknown deals could lower it by much."""
+        mean_wins = float(wins.sum(axis=-1).mean())
+        is_loose = self.unknown > _MOST_UNKNOWN_TO_IGNORE * self.won
+        return Interval(mean_wins / (self.won + self.unknown * is_loose), mean_wins / self.won)
 
     def bands(self) -> list[Band]:
         """Bands of about equal size, easiest first. Equally hard deals share a band."""
@@ -79,23 +95,20 @@ def read_solved(
     """The verdicts that a solver file has on these deals."""
     if solved is None:
         return {}
-    own = {game.deal: verdict_of(game) for game in read_verdicts(solved, rules)}
+    games = read_verdicts(as_path("solved", solved), rules)
+    own = {game.deal: verdict_of(game) for game in games}
     if own.keys().isdisjoint(deals):
         raise InputError(f"{solved} has no verdict on any of these deals")
     return {deal: own[deal] for deal in deals if deal in own}
 
 
-def find_ceiling(
-    rules: Rules, deals: Sequence[int], own: Mapping[int, KnownVerdict]
-) -> Ceiling | None:
-    """From the verdicts that ship, and the user's own. None if there are none."""
+def find_ceiling(rules: Rules, deals: Sequence[int], own: Mapping[int, KnownVerdict]) -> Ceiling:
+    """From the verdicts that ship, and the user's own."""
     verdicts = dict(known_verdicts(rules))
     for deal, known in own.items():
-        if verdicts.get(deal, _NOT_SOLVED).verdict == "unknown":
+        if deal not in verdicts or verdicts[deal].verdict == "unknown":
             verdicts[deal] = known
-    if verdicts.keys().isdisjoint(deals):
-        return None
-    return Ceiling(verdicts.get(deal, _NOT_SOLVED) for deal in deals)
+    return Ceiling(verdicts.get(deal, _NOT_TRIED) for deal in deals)
 
 
 def verdict_of(game: SavedGame) -> KnownVerdict:

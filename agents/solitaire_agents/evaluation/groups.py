@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from solitaire_agents.evaluation.arguments import as_list
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, Wins, group_interval
 from solitaire_agents.storage.results import Profile, check_name
@@ -36,15 +37,18 @@ class Group:
 
     @property
     def interval(self) -> Interval:
-        """It counts the luck of the seeds as well as that of the deals."""
+        """For the mean over seeds. It counts their luck as well as that of the deals."""
         return group_interval(self.won)
 
 
 def check_groups(groups: GroupNames, agents: Sequence[str]) -> dict[str, list[str]]:
     """The user's groups, as lists of agents' names."""
-    if not isinstance(groups, Mapping) or any(isinstance(it, str) for it in groups.values()):
+    if not isinstance(groups, Mapping):
         raise InputError("groups must be a dict from a group's name to a list of agents' names")
-    named = {name: [str(member) for member in members] for name, members in groups.items()}
+    named = {
+        name: [str(member) for member in as_list(f"the group {name!r}", members)]
+        for name, members in groups.items()
+    }
     free = set(agents)
     for name, members in named.items():
         check_name(name)

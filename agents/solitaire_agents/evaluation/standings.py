@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, difference_interval
 from solitaire_envs import Rules
 from solitaire_envs.errors import check_choice
+
+Row: TypeAlias = Score | Group
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ class Standings(Mapping[str, Score]):
     ) -> None:
         self.rules = rules
         self.deals = deals
-        self.ceiling = ceiling and Ceiling(ceiling.verdicts, (score.won for score in scores))
+        self.solver_tried = ceiling.tried if ceiling else 0
+        self.ceiling = None
+        if ceiling and ceiling.rests_on_enough:
+            self.ceiling = Ceiling(ceiling.verdicts, (score.won for score in scores))
         self.caveats = caveats
         self.protocol_version = protocol_version
         self.departures = departures(rules, deals, [score.seed for score in scores])
@@ -67,15 +73,15 @@ class Standings(Mapping[str, Score]):
     def __len__(self) -> int:
         return len(self._scores)
 
-    def ranking(self) -> list[Score | Group]:
+    def ranking(self) -> list[Row]:
         """The groups, and the agents that are in none, best first."""
         grouped = {member.name for group in self.groups.values() for member in group.members}
-        rows: list[Score | Group] = [self[name] for name in self if name not in grouped]
+        rows: list[Row] = [self[name] for name in self if name not in grouped]
         return sorted([*rows, *self.groups.values()], key=lambda row: (-row.win_rate, row.name))
 
     def difference(self, first: str, second: str) -> Difference:
         """The paired difference between two agents or groups."""
-        rows: dict[str, Score | Group] = {**self._scores, **self.groups}
+        rows: dict[str, Row] = {**self._scores, **self.groups}
         for name in (first, second):
             check_choice("agent or group", name, rows)
         firsts, seconds = np.atleast_2d(rows[first].won), np.atleast_2d(rows[second].won)
@@ -101,4 +107,8 @@ class Standings(Mapping[str, Score]):
 
     def ranked_scores(self) -> Iterator[Score]:
         for row in self.ranking():
-            yield from row.members if isinstance(row, Group) else [row]
+            yield from scores_of(row)
+
+
+def scores_of(row: Row) -> tuple[Score, ...]:
+    return row.members if isinstance(row, Group) else (row,)

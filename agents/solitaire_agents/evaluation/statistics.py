@@ -31,7 +31,7 @@ def wilson_interval(wins: int, games: int) -> Interval:
 
 
 def group_interval(wins: Wins) -> Interval:
-    """For the win rate to expect from a new seed on new deals."""
+    """For the mean win rate over all seeds and deals. One seed may lie far outside it."""
     low, high = _interval(wins.mean(axis=0), _RATE_PADDING, _seed_margin(wins))
     return Interval(max(low, 0.0), min(high, 1.0))
 

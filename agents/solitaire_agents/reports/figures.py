@@ -36,6 +36,7 @@ def ceiling_fields(ceiling: Ceiling) -> Fields:
         "unknown": ceiling.unknown,
         "win_rate": ceiling.low,
         **ceiling.interval._asdict(),
+        "not_tried": ceiling.not_tried,
     }
 
 

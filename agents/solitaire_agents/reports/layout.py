@@ -1,15 +1,31 @@
-"""A table as plain text, Markdown or CSV. In each, a user's text stays text."""
+"""A table as plain text, Markdown, LaTeX or CSV. In each, a user's text stays text."""
 
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from wcwidth import ljust, width
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LATEX_ESCAPES = str.maketrans(
+    {letter: "\\" + letter for letter in "#$%&_{}"}
+    # At the start of a row, these would be read as options of the row before.
+    | {letter: "{" + letter + "}" for letter in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+_LATEX_LIGATURE = re.compile(r"([-,'`!?])(?=[-,'`])")
+_FIGURE = re.compile(r"[\d.,%]*( to [\d.,%]+)?")
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,12 @@ class Table:
         headings = self.headings
         return [[row.get(heading, "") for heading in headings] for row in self.rows]
 
+    def without(self, headings: Collection[str]) -> "Table":
+        rows = [
+            {key: cell for key, cell in row.items() if key not in headings} for row in self.rows
+        ]
+        return Table(self.title, rows)
+
     def text(self) -> str:
         lines = [self.headings, *self.cells]
         widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
@@ -37,6 +59,21 @@ class Table:
         lines = [self.headings, ["---"] * len(self.headings), *self.cells]
         escaped = ([escape_markdown(cell.strip()) for cell in line] for line in lines)
         return "".join(f"| {' | '.join(line)} |\n" for line in escaped)
+
+    def latex(self) -> str:
+        """A tabular that needs the booktabs package, with figures flush right."""
+        columns = zip(*self.cells, strict=True)
+        sides = "".join("r" if all(map(_FIGURE.fullmatch, it)) else "l" for it in columns)
+        head, *body = (
+            " & ".join(map(_latex_cell, line)) + r" \\" for line in [self.headings, *self.cells]
+        )
+        lines = [r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+        return "\n".join([rf"\begin{{tabular}}{{{sides}}}", *lines, r"\end{tabular}", ""])
+
+
+def _latex_cell(text: str) -> str:
+    indent = r"\quad " if text.startswith(" ") else ""
+    return indent + _LATEX_LIGATURE.sub(r"\1{}", text.strip().translate(_LATEX_ESCAPES))
 
 
 def escape_markdown(text: str) -> str:

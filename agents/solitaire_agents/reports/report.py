@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 
 from solitaire_agents.evaluation.standings import Standings
 from solitaire_agents.reports import charts, tables, words
+from solitaire_agents.reports.commands import command_for_any_shell, how_to_get_a_ceiling
+from solitaire_agents.reports.conclusions import conclusions, notes
 
 _MOST_DEALS_LISTED = 200  # For each side of a pair.
 _CHARTS = (charts.win_rates, charts.wins_by_difficulty, charts.ends, charts.learning_curves)
@@ -22,10 +24,12 @@ def as_html(results: Standings, folder: Path, *, is_served: bool = False) -> str
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     pairs = list(results.differences())
+    advice = how_to_get_a_ceiling(results, folder, command_for_any_shell)
     page: str = template.render(
         heading=words.heading(results),
-        conclusions=words.conclusions(results),
-        notes=words.notes(results),
+        conclusions=conclusions(results),
+        notes=notes(results),
+        for_a_ceiling=None if results.ceiling else advice,
         win_rates=tables.win_rates(results),
         differences=tables.differences(pairs),
         ends=tables.ends(results),
@@ -37,6 +41,7 @@ def as_html(results: Standings, folder: Path, *, is_served: bool = False) -> str
         link=functools.partial(_link, results),
         command=functools.partial(_command, results, folder),
         markdown=tables.as_markdown(results),
+        latex=tables.as_latex(results),
         csv=tables.as_csv(results),
     )
     return page
@@ -56,7 +61,7 @@ def _link(results: Standings, name: str, deal: int) -> str:
 
 def _command(results: Standings, folder: Path, name: str, deal: int) -> str:
     player = f"--player={_winner(results, name, deal)}"
-    return words.command("play", "--saved", folder, player, "--deal", deal)
+    return command_for_any_shell("play", "--saved", folder, player, "--deal", deal)
 
 
 def _images(chart: Callable[[Standings, float], Figure | None], results: Standings) -> list[str]:

@@ -10,6 +10,7 @@ from solitaire_agents.reports import tables
 from solitaire_agents.reports.figures import all_figures
 from solitaire_agents.storage.files import write_unless_open
 from solitaire_agents.storage.results import REPORT_FILE, Summary, write_summary
+from solitaire_envs.errors import InputError
 
 
 class Results(Standings):
@@ -22,6 +23,10 @@ class Results(Standings):
         """The tables and their notes. If `brief`, only the win rates."""
         return tables.win_rates(self).markdown() if brief else tables.as_markdown(self)
 
+    def to_latex(self) -> str:
+        """The win rates, as a tabular for the booktabs package."""
+        return tables.as_latex(self)
+
     def to_csv(self) -> str:
         return tables.as_csv(self)
 
@@ -30,6 +35,15 @@ class Results(Standings):
         from solitaire_agents.reports import charts  # Matplotlib is slow to import.
 
         charts.save_chart(charts.win_rates(self), path)
+
+    def save_curves(self, path: str | os.PathLike[str]) -> None:
+        """Draw the trained agents' learning curves, in the format that the file's suffix names."""
+        from solitaire_agents.reports import charts
+
+        curves = charts.learning_curves(self)
+        if curves is None:
+            raise InputError("there are no learning curves to draw: no agent is a training run")
+        charts.save_chart(curves, path)
 
 
 def save_summary(folder: Path, summary: Summary, results: Results | None) -> None:

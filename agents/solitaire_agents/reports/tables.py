@@ -7,16 +7,17 @@ import numpy as np
 from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.evaluation.standings import Difference, Standings
+from solitaire_agents.evaluation.standings import Difference, Row, Standings, scores_of
+from solitaire_agents.reports.conclusions import conclusions, notes
 from solitaire_agents.reports.figures import ceiling_fields, group_fields, score_fields
 from solitaire_agents.reports.layout import Table, csv_text, escape_markdown
 from solitaire_agents.reports.words import (
     INTERVAL,
     ceiling_name,
-    conclusions,
     heading,
-    notes,
+    one_line,
     percent,
+    remarks,
     signed_percent,
     span,
 )
@@ -32,7 +33,14 @@ _TRAINING_COLUMNS = {
     "samples_moves": "samples moves",
 }
 # These are shown only for the agents that state them.
-_OTHER_COLUMNS = {"version": "version", "trained_under": "trained under"}
+_OTHER_COLUMNS = {
+    "learner": "learner",
+    "checkpoint": "checkpoint",
+    "version": "version",
+    "trained_under": "trained under",
+}
+_OTHER_FACTS = (*_OTHER_COLUMNS, "method", "trained_on", "untrained", "unfinished")
+_TOO_MUCH_FOR_A_PAPER = ("wins", "cards up", "moves")
 
 
 def win_rates(results: Standings) -> Table:
@@ -53,11 +61,11 @@ def win_rates(results: Standings) -> Table:
     return Table("Win rates", rows)
 
 
-def _win_rate_row(name: str, row: Score | Group, ceiling: Ceiling | None) -> dict[str, str]:
-    scores = row.members if isinstance(row, Group) else (row,)
+def _win_rate_row(name: str, row: Row, ceiling: Ceiling | None) -> dict[str, str]:
+    scores = scores_of(row)
     of_winnable = ""
     if ceiling and ceiling.won:
-        of_winnable = percent(row.won[..., ceiling.winnable].mean())
+        of_winnable = span(*ceiling.share_won(row.won))
     return {
         "agent": f"{name} ({len(scores)} seeds)" if isinstance(row, Group) else name,
         "wins": f"{row.wins:,}" if isinstance(row, Score) else "",
@@ -68,6 +76,7 @@ def _win_rate_row(name: str, row: Score | Group, ceiling: Ceiling | None) -> dic
         "cards up": f"{np.mean([score.mean_cards_up for score in scores]):.1f}",
         "moves": f"{np.mean([score.mean_moves for score in scores]):.1f}",
         "CPU s/game": f"{np.mean([score.mean_seconds for score in scores]):.4f}",
+        "note": ", ".join(remarks(row)),
     }
 
 
@@ -114,7 +123,7 @@ def _fact(value: object, missing: str = "not stated") -> str:
         return missing
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:,}" if isinstance(value, int) else " ".join(str(value).split()) or "none"
+    return f"{value:,}" if isinstance(value, int) else one_line(value) or "none"
 
 
 def _short_tables(results: Standings) -> list[Table]:
@@ -125,7 +134,7 @@ def _short_tables(results: Standings) -> list[Table]:
 
 
 def _closing_words(results: Standings) -> list[str]:
-    return [*conclusions(results)[:2], *notes(results)]
+    return [*conclusions(results, most_pairs=1), *notes(results)]
 
 
 def as_text(results: Standings) -> str:
@@ -140,6 +149,10 @@ def as_markdown(results: Standings) -> str:
     return "\n".join([*parts, *(f"{escape_markdown(note)}\n" for note in _closing_words(results))])
 
 
+def as_latex(results: Standings) -> str:
+    return win_rates(results).without(_TOO_MUCH_FOR_A_PAPER).latex()
+
+
 def as_csv(results: Standings) -> str:
     """A row for each agent and group, and for the ceiling, with unrounded numbers."""
     rows: list[dict[str, object]] = []
@@ -149,9 +162,7 @@ def as_csv(results: Standings) -> str:
         row |= {f"ended_{end}": count for end, count in score.ends.items()}
         row |= {key: score.profile.trained_with.get(key) for key in _TRAINING_COLUMNS}
         row["search_positions"] = score.profile.budget
-        rows.append(
-            row | {key: score.profile.trained_with.get(key) for key in (*_OTHER_COLUMNS, "method")}
-        )
+        rows.append(row | {key: score.profile.trained_with.get(key) for key in _OTHER_FACTS})
     for name, group in results.groups.items():
         fields = group_fields(group)
         members = "; ".join(fields.pop("members"))

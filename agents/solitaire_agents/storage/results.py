@@ -70,13 +70,14 @@ class Summary:
         return [profile.name for profile in self.profiles]
 
 
-def check_name(name: object) -> None:
+def check_name(name: object) -> str:
     def is_plain(letter: str) -> bool:
         is_control = unicodedata.category(letter) in _NOT_IN_A_LINE
         return not is_control and unicodedata.bidirectional(letter) not in _TURNS_TEXT_ROUND
 
     if not isinstance(name, str) or not name.strip() or not all(map(is_plain, name)):
         raise InputError(f"a name is one line of printable text, not {name!r}")
+    return name
 
 
 def write_summary(folder: Path, summary: Summary, protocol: Fields, figures: Fields | None) -> None:

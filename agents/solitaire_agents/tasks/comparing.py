@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from solitaire_agents.evaluation.arguments import as_list, as_path
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
 from solitaire_agents.evaluation.scores import Score, Tally
@@ -41,7 +42,8 @@ def compare(
 
     Of an unfinished evaluation, it reports the deals that every agent has finished.
     """
-    paths = map(Path, [folders] if isinstance(folders, str | os.PathLike) else folders)
+    given = [folders] if isinstance(folders, str | os.PathLike) else as_list("folders", folders)
+    paths = [as_path("each folder", folder) for folder in given]
     summaries = {folder: read_summary(folder) for folder in map(results_folder, paths)}
     if not summaries:
         raise InputError("name at least one folder of results to compare")
@@ -64,7 +66,8 @@ def compare(
         kept.setdefault(name, source)
         new_names[source.folder, source.score.name] = name
     scores = [_renamed(source.score, name) for name, source in kept.items()]
-    named = check_groups(groups or _saved_groups(summaries, new_names), list(kept))
+    named = check_groups({} if groups is None else groups, list(kept))
+    named = named or check_groups(_saved_groups(summaries, new_names), list(kept))
     verdicts = {deal: it for summary in summaries.values() for deal, it in summary.solved.items()}
     verdicts |= read_solved(solved, first.rules, numbers)
     ceiling = find_ceiling(first.rules, numbers, verdicts)
@@ -82,9 +85,10 @@ def compare(
             seeds,
             verdicts,
         )
-        with claim(Path(out), is_folder=True):
-            write_atomically(Path(out, GAMES_FILE), _games(kept, set(numbers)))
-            save_summary(Path(out), joined, results)
+        home = as_path("out", out)
+        with claim(home, is_folder=True):
+            write_atomically(home / GAMES_FILE, _games(kept, set(numbers)))
+            save_summary(home, joined, results)
     return results
 
 

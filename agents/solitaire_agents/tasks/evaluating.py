@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.evaluation import protocol
+from solitaire_agents.evaluation.arguments import as_list, as_path
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
 from solitaire_agents.evaluation.playing import Playing
@@ -22,7 +23,7 @@ from solitaire_agents.players.own import own_name
 from solitaire_agents.reports.results import Results, save_summary
 from solitaire_agents.storage.files import claim
 from solitaire_agents.storage.games import journal
-from solitaire_agents.storage.results import Summary, read_summary
+from solitaire_agents.storage.results import Summary, check_name, read_summary
 from solitaire_agents.tasks.folders import check_comparable, read_tally
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, as_whole
@@ -63,7 +64,7 @@ def evaluate(
     as_whole("the number of agents", len(named), 1, MAX_AGENTS)
     works = [Playing(find_agent(agent, rules, name), rules, seed) for name, agent in named.items()]
     profiles = [work.agent.profile for work in works]
-    named_groups = check_groups(groups or {}, list(named))
+    named_groups = check_groups({} if groups is None else groups, list(named))
     taken = {member for members in named_groups.values() for member in members}
     named_groups |= {name: runs for name, runs in sweeps.items() if taken.isdisjoint(runs)}
     summary = Summary(
@@ -71,7 +72,7 @@ def evaluate(
     )
     tally = Tally(summary.names, numbers)
 
-    folder = None if out is None else Path(out)
+    folder = None if out is None else as_path("out", out)
     with contextlib.ExitStack() as stack:
         if folder is not None and stack.enter_context(claim(folder, is_folder=True, resume=resume)):
             summary = _carried_on(folder, summary)
@@ -120,13 +121,13 @@ def _carried_on(folder: Path, summary: Summary) -> Summary:
 
 def _by_name(agents: Any) -> dict[str, object]:
     """Unnamed agents go by their text, or by their function or class, numbered if it repeats."""
-    if isinstance(agents, Mapping):
-        return dict(agents)
-    if isinstance(agents, str) or not isinstance(agents, Iterable):
+    if _is_one_agent(agents):
         agents = [agents]
+    if isinstance(agents, Mapping):
+        return {check_name(name): agent for name, agent in agents.items()}
     named: dict[str, object] = {}
     times: Counter[str] = Counter()
-    for agent in agents:
+    for agent in as_list("agents", agents):
         is_text = isinstance(agent, str | os.PathLike)
         name = os.fspath(agent) if is_text else own_name(agent)
         times[name] += 1
@@ -134,6 +135,12 @@ def _by_name(agents: Any) -> dict[str, object]:
             raise InputError(f"the agent {name} is listed more than once")
         named[name if times[name] == 1 else f"{name} #{times[name]}"] = agent
     return named
+
+
+def _is_one_agent(given: object) -> bool:
+    """An agent may hold other things, as a torch Sequential holds its layers."""
+    acts = callable(given) or any(hasattr(given, it) for it in ("act", "act_batch", "act_states"))
+    return acts or isinstance(given, str) or not isinstance(given, Iterable)
 
 
 def _with_sweeps_opened(named: dict[str, object]) -> tuple[dict[str, object], dict[str, list[str]]]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from solitaire_agents.evaluation.arguments import as_path
 from solitaire_agents.storage.games import start_of
 from solitaire_envs import Rules
 from solitaire_envs.adapters.env import SolitaireEnv
@@ -42,7 +43,7 @@ def load_episodes(
     A game with no moves, such as a deal that the solver did not win, is left out.
     """
     envs: dict[Rules, SolitaireEnv] = {}
-    for game in read_games(path):
+    for game in read_games(as_path("the saved games", path)):
         if game.rules not in envs:
             envs[game.rules] = SolitaireEnv(
                 game.rules, observation=observation, reward=reward, illegal_action="raise"

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from solitaire_agents.evaluation.arguments import as_path
 from solitaire_agents.evaluation.ceiling import verdict_of
 from solitaire_agents.parallel.progress import progress_bar
 from solitaire_agents.parallel.running import check_job_options, run_jobs
@@ -41,7 +42,7 @@ def solve_deals(
     solving = _Solving(rules, Limits(seconds, positions, memory_gb))
     workers = check_job_options(workers, cluster, out, resume)
     numbers = list_deals(deals, rules)
-    path = None if out is None else Path(out)
+    path = None if out is None else as_path("out", out)
     with contextlib.ExitStack() as stack:
         verdicts = {}
         if path is not None and stack.enter_context(claim(path, is_folder=False, resume=resume)):
