@@ -154,6 +154,7 @@ def _make_room_for_short_runs(axes: Axes, steps_of_runs: Sequence[Any]) -> None:
         # A log scale has no place for step 0, so the scale is plain up to the first power of ten.
         axes.set_xscale("symlog", linthresh=powers[0], linscale=0.5)
         axes.set(xlabel="env steps, on a log scale", xticks=[0, *powers], xlim=(0, max(lengths)))
+        axes.minorticks_off()
 
 
 @_with_style
