@@ -139,7 +139,8 @@ def _by_name(agents: Any) -> dict[str, object]:
 
 def _is_one_agent(given: object) -> bool:
     """An agent may hold other things, as a torch Sequential holds its layers."""
-    acts = callable(given) or any(hasattr(given, it) for it in ("act", "act_batch", "act_states"))
+    methods = ("__call__", "act", "act_batch", "act_states", "reply")
+    acts = any(hasattr(given, method) for method in methods)
     return acts or isinstance(given, str) or not isinstance(given, Iterable)
 
 
