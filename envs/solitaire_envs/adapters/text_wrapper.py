@@ -15,7 +15,7 @@ _LONGEST_PROMPT = 10_000  # Every card and every action together take under half
 _LONGEST_SAMPLE = 100_000  # The action space needs a bound. `step` takes any text.
 
 
-class TextWrapper(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
+class TextWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Text in and text out. docs/language_models.md has the contract.
 
     A refused reply changes nothing. One more than `retries` in a row end the game as "illegal".
