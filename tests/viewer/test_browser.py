@@ -1,48 +1,88 @@
-"""The page, in headless Chromium."""
+"""The page, in headless Chromium. Dragging and touch are also tried in Playwright's browsers."""
 
+import itertools
 import re
 import shutil
+import sys
 import threading
+import types
+from pathlib import Path
 
 import pytest
 
+from solitaire_agents import TrainOptions, train
 from solitaire_agents.cli import parse
 from solitaire_agents.cli.play import gather
 from solitaire_agents.search.solver import solve
+from solitaire_agents.viewer.app import make_app
 from solitaire_agents.viewer.serving import address_of, open_server
 from solitaire_envs import Game
+from solitaire_envs.drawing.cards import HEIGHT, INDEX_HEIGHT
+from solitaire_envs.text.saved_games import read_games
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 expect = playwright.expect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+LAPTOP = {"viewport": {"width": 1366, "height": 660}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
 PATIENCE_MS = 120_000  # An answer may have to wait for the solver to compile.
 CORNER = {"x": 12, "y": 8}  # The part of a card that shows when it is covered.
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+OTHER_BROWSERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("firefox", "webkit")]
+in_each_browser = pytest.mark.parametrize("browser_name", ["chromium", *OTHER_BROWSERS])
+on_a_phone = pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+on_each_screen = pytest.mark.parametrize("screen", [LAPTOP, PHONE], ids=["laptop", "phone"])
 
 
 @pytest.fixture(scope="module")
-def browser():
+def launch():
+    """Gives a browser by its name, or skips the test if that one is not installed."""
     expect.set_options(timeout=PATIENCE_MS)
+    launched = {}
+
+    def browser(name):
+        kind, is_chromium = getattr(driver, name), name == "chromium"
+        path = (is_chromium and CHROMIUM) or kind.executable_path
+        if not Path(path).exists():
+            pytest.skip(f"there is no {name}: run `playwright install {name}`")
+        if name not in launched:
+            flags = ["--disable-gpu", *OFFLINE] if is_chromium else []
+            launched[name] = kind.launch(executable_path=path, args=flags)
+        return launched[name]
+
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE])
+        yield browser
 
 
 @pytest.fixture
-def open_page(browser, request):
+def browser_name():
+    return "chromium"
+
+
+@pytest.fixture
+def screen():
+    return LAPTOP
+
+
+@pytest.fixture
+def open_page(launch, browser_name, screen):
     """Opens `solitaire-rl play`. The page must raise no error, and load nothing from elsewhere."""
-    page = browser.new_page(
-        **getattr(request, "param", {"viewport": {"width": 1280, "height": 900}})
-    )
+    is_mobile = screen is PHONE and browser_name != "firefox"  # Firefox has no such mode.
+    page = launch(browser_name).new_page(**screen, is_mobile=is_mobile)
+    page.set_default_timeout(PATIENCE_MS)
     servers, errors, requests = [], [], []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("request", lambda request: requests.append(request.url))
 
     def open_with(*flags):
-        servers.append(open_server(gather(parse(["play", *map(str, flags)]))))
+        """A second call is `play` started again on the same port, behind the open page."""
+        library = gather(parse(["play", *map(str, flags)]))
+        if servers:
+            servers[0].app = make_app(library)
+            return page
+        servers.append(open_server(library))
         threading.Thread(target=servers[0].serve_forever, daemon=True).start()
         page.goto(address_of(servers[0]))
         expect(page.locator("#counter")).to_contain_text("0 of")
@@ -63,6 +103,20 @@ def expect_moves_made(page, count):
     expect(page.locator("#counter")).to_have_text(re.compile(f"^{count} of"))
 
 
+def hold_back(page, route):
+    """Delays the requests to a route. The function that it returns lets the next one through."""
+    held = []
+    page.route(f"**/api/{route}", lambda request: held.append(request))
+
+    def release():
+        while not held:
+            page.evaluate("0")  # Playwright runs its handlers only inside its own calls.
+        held.pop(0).continue_()
+
+    return release
+
+
+@in_each_browser
 def test_a_game_is_won_by_mouse_keyboard_and_agent(open_page, endgame_file):
     page = open_page("--position", endgame_file)
     pile(page, 1).locator(".card").last.click()
@@ -90,6 +144,8 @@ def test_a_game_is_won_by_mouse_keyboard_and_agent(open_page, endgame_file):
     page.keyboard.press("Enter")
     expect(page.locator("#error")).to_contain_text("KS can only go up")
     expect(page.locator("#typed")).to_have_value("1>2")
+    page.keyboard.press("Escape")
+    expect(page.locator("#typed")).not_to_be_focused()
     page.click("#solve")
     expect(page.locator("#verdict")).to_contain_text("Yes, in 9 moves")
 
@@ -112,14 +168,33 @@ def test_a_game_is_picked_and_a_network_gives_its_view(open_page):
     expect(page.locator("#sees-stock")).to_be_visible()
 
     page.keyboard.press("h")
-    expect(page.locator("#advice")).to_contain_text("Its value here")
+    expect(page.locator("#advice")).to_contain_text("pretrained would play")
+    expect(page.locator("#value")).to_contain_text("Its value here")
     expect(page.locator("#chances progress")).to_have_count(len(game.legal_moves()))
     expect(page.locator(".hinted-target")).to_have_count(1)
 
 
+@pytest.mark.slow
+def test_a_hint_says_what_other_game_its_agent_was_trained_on(open_page, monkeypatch):
+    class Visitor:
+        def __init__(self):
+            self.trained_with = {"trained_on": "<i>tiny</i>"}
+
+        def act(self, turn):
+            return "deal"
+
+    monkeypatch.setitem(sys.modules, "visitors", types.SimpleNamespace(one=Visitor))
+    page = open_page("--agents", "visitors:one")
+    page.click("#hint")
+    words = "visitors:one, trained on <i>tiny</i>, would play deal."
+    expect(page.locator("#advice")).to_have_text(words)
+
+
 def test_the_losing_move_of_a_saved_game_is_found(open_page, thrown_game_file):
     page = open_page("--saved", thrown_game_file)
-    expect(page.locator("#player option")).to_have_text("<b>rash</b>")
+    expect(page.get_by_label("Played by").locator("option")).to_have_text("<b>rash</b>")
+    expect(page.locator("#whose")).to_contain_text("<b>rash</b>: lost")
+    expect(page.locator("#saved-games")).to_contain_text("position: lost")
     page.click("#redo")
     page.keyboard.press("r")
     expect(pile(page, 1)).to_have_accessible_name("Pile 1: JS JS KS")
@@ -129,10 +204,91 @@ def test_the_losing_move_of_a_saved_game_is_found(open_page, thrown_game_file):
     expect(page.locator("#stock .losing-target")).to_have_count(1)
     page.click("#redo")
     expect_moves_made(page, 2)
+    page.select_option("#agent", "random")
     page.reload()
     expect_moves_made(page, 2)
+    expect(page.locator("#agent")).to_have_value("random")
     expect(page.locator("#finding")).to_have_text("Move 2 (deal) lost the game.")
     expect(page.locator("#losing-moves")).to_be_visible()
+    page.click("#show-finding")
+    expect_moves_made(page, 1)
+
+    page.keyboard.type("r" * 6)  # Faster than the server, and past the end.
+    expect_moves_made(page, 4)
+    expect(page.locator("#timeline")).to_have_value("4")
+
+
+def test_an_answer_shows_on_its_own_line_of_play_and_on_no_other(open_page, thrown_game_file):
+    page = open_page("--saved", thrown_game_file)
+    finding, verdict = page.locator("#finding"), page.locator("#verdict")
+    page.click("#turning-point")
+    expect_moves_made(page, 1)
+
+    page.fill("#typed", "1>2")
+    page.keyboard.press("Enter")
+    expect(finding).to_be_empty()
+    page.click("#turning-point")
+    expect(finding).to_have_text("The game was winnable to the end.")
+    page.click("#stock")
+    expect_moves_made(page, 3)
+    page.click("#solve")
+    expect(verdict).to_contain_text("Yes")
+    expect(finding).to_be_empty()
+
+    page.click("#back-to-saved")
+    expect(finding).to_have_text("Move 2 (deal) lost the game.")
+    expect(verdict).to_be_empty()
+    page.click("#any-deal")
+    expect(finding).to_be_empty()
+    page.press("#saved-deal", "Enter")
+    expect(finding).to_have_text("Move 2 (deal) lost the game.")
+
+
+def test_a_restart_keeps_moves_and_answers_only_for_the_same_games(open_page, endgame):
+    table = Path("table.txt")
+    table.write_text(endgame.to_text())
+    page = open_page("--position", table)
+    page.keyboard.press("d")
+    expect_moves_made(page, 1)
+    page.click("#solve")
+    expect(page.locator("#verdict")).to_contain_text("No")
+    open_page("--position", table, "--seconds", 9).reload()
+    expect(page.locator("#verdict")).to_contain_text("No")
+
+    endgame.play("9>f")
+    table.write_text(endgame.to_text())
+    open_page("--position", table).click("#undo")
+    expect(page.locator("#error")).to_contain_text("reload the page")
+    page.reload()
+    expect(page.locator("#counter")).to_have_text("0 of 0")
+    expect(page.locator("#verdict")).to_be_empty()
+
+
+def test_an_answer_that_arrives_changes_only_its_own_panel(open_page, thrown_game_file):
+    page = open_page("--saved", thrown_game_file)
+    release_finding = hold_back(page, "turning-point")
+    page.click("#turning-point")
+    pile(page, 1).locator(".card").last.click()
+    release_finding()
+    expect(page.locator("#show-finding")).to_be_visible()
+
+    page.select_option("#agent", "heuristic")
+    page.click("#hint")
+    expect(page.locator(".hinted")).to_have_count(1)
+    page.click("#solve")
+    expect(page.locator(".winning")).to_have_count(1)
+    expect(page.locator("#advice")).to_contain_text("heuristic would play")
+    expect(page.locator(".hinted")).to_have_count(1)
+    expect(page.locator(".held")).to_have_count(1)
+    expect_moves_made(page, 0)
+
+    release_advice = hold_back(page, "advice")
+    page.click("#play-on")
+    page.click("#turning-point")
+    release_finding()
+    expect(page.locator("#turning-point")).to_be_enabled()
+    release_advice()
+    expect(page.locator("#counter")).to_have_text("1 of 1")
 
 
 @pytest.mark.parametrize(
@@ -216,6 +372,7 @@ def test_a_late_answer_lands_in_the_right_place_and_work_can_be_cancelled(open_p
     held.pop().abort()
 
 
+@in_each_browser
 def test_the_page_says_why_a_move_is_refused_and_what_is_not_in_force(open_page, endgame_file):
     page = open_page("--position", endgame_file)
     pile(page, 1).locator(".card").last.click()
@@ -223,6 +380,13 @@ def test_the_page_says_why_a_move_is_refused_and_what_is_not_in_force(open_page,
     expect(page.locator("#error")).to_contain_text("JS can only go on KS")
     pile(page, 9).locator(".card").first.dblclick(position=CORNER)
     expect(page.locator("#error")).to_contain_text("one card at a time")
+    page.click("#error")
+    expect(page.locator("#error")).to_be_hidden()
+    buried = pile(page, 1).locator(".card").first
+    buried.drag_to(pile(page, 2), source_position=CORNER)
+    expect(page.locator("#error")).to_contain_text("1>2x2 is not a legal move")
+    buried.drag_to(page.locator("#status"), source_position=CORNER)
+    expect(page.locator("#error")).to_contain_text("JS has no legal move")
     expect_moves_made(page, 0)
     expect(page.locator("#not-in-force")).to_be_hidden()
     page.get_by_label("open spaces").check()
@@ -230,7 +394,90 @@ def test_the_page_says_why_a_move_is_refused_and_what_is_not_in_force(open_page,
     expect(page.locator("#rules")).to_contain_text("an empty pile stays empty")
 
 
-@pytest.mark.parametrize("open_page", [PHONE], indirect=True, ids=["phone"])
+def test_a_double_click_makes_one_move(open_page):
+    page = open_page("--deal", 7)
+    pile(page, 2).locator(".card").click()
+    # The 3 lands between the two clicks, and so lies ready to be sent up by the second.
+    pile(page, 3).locator(".card").click()
+    expect_moves_made(page, 1)
+    pile(page, 3).locator(".card").last.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.keyboard.press("d")
+    expect(page.locator("#stock")).to_have_text("69")
+    expect_moves_made(page, 2)
+
+
+def is_in_sight(locator):
+    """Whether it is all on the screen, with nothing over its top or its foot."""
+    return locator.evaluate(
+        """(element) => {
+            const { x, width, top, bottom } = element.getBoundingClientRect();
+            const showsAt = (y) => element.contains(document.elementFromPoint(x + width / 2, y));
+            return showsAt(top + 1) && showsAt(bottom - 1);
+        }"""
+    )
+
+
+@pytest.mark.slow
+@on_each_screen
+def test_answers_are_in_sight_with_their_position(open_page, thrown_game_file):
+    page = open_page("--saved", thrown_game_file)
+    questions = {"#turning-point": "#finding", "#solve": "#verdict", "#hint": "#advice"}
+    for button, answer in questions.items():
+        page.click(button)
+        expect(page.locator(answer)).to_contain_text(".")
+        expect_moves_made(page, 1)
+    assert page.evaluate("scrollY") == 0
+    for part in (*questions.values(), "#sees-stock", "#stock", ".pile .card:last-child"):
+        assert is_in_sight(page.locator(part).first), part
+
+    pile(page, 1).locator(".card").last.click()
+    pile(page, 3).locator(".card").click()
+    expect(page.locator("#error")).to_be_visible()
+    error, panels = (page.locator(part).bounding_box() for part in ("#error", "#controls"))
+    assert error["x"] >= panels["x"]
+    assert error["y"] >= panels["y"]
+
+
+@pytest.mark.slow
+@on_each_screen
+def test_every_rank_in_a_tall_pile_shows(open_page, command):
+    command("solve --game castle_mount --deals 2 --out solved.jsonl")
+    game = Game("castle_mount", 2)
+    heights = []
+    for move in next(read_games("solved.jsonl")).moves:
+        game.play(move)
+        heights.append(max(map(len, game.tableau)))
+    assert max(heights) >= 20
+    made = 1 + heights.index(max(heights))
+    page = open_page("--saved", "solved.jsonl")
+    page.fill("#timeline", str(made))
+    expect_moves_made(page, made)
+
+    for each in page.locator(".pile").all():
+        boxes = each.evaluate("it => [it, ...it.children].map(it => it.getBoundingClientRect())")
+        whole, _number, *cards = boxes
+        assert cards[-1]["bottom"] <= whole["bottom"] + 1
+        for covered, cover in itertools.pairwise(cards):
+            assert (cover["top"] - covered["top"]) / covered["height"] >= INDEX_HEIGHT / HEIGHT
+
+
+@pytest.mark.slow
+def test_the_agent_on_offer_can_play_the_game_on_show(open_page, tiny, tmp_path):
+    options = TrainOptions(game="castle_mount_tiny", policy="mlp", out=tmp_path / "run", **tiny)
+    run = str(train(options, progress=False))
+    page = open_page("--agents", run)
+    expect(page.locator("#game")).to_have_value("castle_mount_tiny")
+    expect(page.locator("#agent")).to_have_value(run)
+    page.select_option("#game", "mount_olympus")
+    page.click("#any-deal")
+    expect(page.locator("#agent")).to_have_value("pretrained")
+    expect(page.locator("#agent option").first).to_be_disabled()
+
+
+@in_each_browser
+@on_a_phone
 @pytest.mark.parametrize("name", ["mount_olympus", "castle_mount"])
 def test_a_phone_shows_readable_cards_and_plays_by_touch(open_page, name):
     page = open_page("--game", name, "--deal", 1)

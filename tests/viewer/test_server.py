@@ -1,6 +1,8 @@
 import json
+import shutil
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,6 +183,26 @@ def test_bad_flags_get_one_line(endgame_file, capsys, flags, message):
     flags = [str(endgame_file) if flag == "FILE" else flag for flag in flags]
     assert main(["play", "--no-browser", *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_sweep_gives_its_runs_and_they_open_their_own_game(tiny_run):
+    for seed in ("seed-0", "seed-1"):
+        config = Path(shutil.copytree(tiny_run, Path("sweep", seed)), "config.json")
+        stored = json.loads(config.read_text())
+        stored["rules"]["open_spaces"] = True
+        config.write_text(json.dumps(stored))
+    setup = client_of("--agents", "sweep+sample").post("/api/setup").json
+    assert setup["agents"][:2] == [f"{Path('sweep', f'seed-{seed}')}+sample" for seed in (0, 1)]
+    assert setup["opening"]["open_spaces"] == "true"
+
+
+@pytest.mark.usefixtures("without_charts")
+def test_saved_games_are_found_from_their_run_or_their_report(command):
+    command("evaluate --agents random --deals 1 --out run/evaluation")
+    for path in ("run", "run/evaluation/report.html"):
+        setup = client_of("--saved", path).post("/api/setup").json
+        assert (setup["players"], setup["hasReport"]) == (["random"], True)
+        assert "random, deal 1" in command(f"replay {path}")
 
 
 def test_a_hint_is_still_given_after_ones_own_move_at_the_end_of_an_idle_game(command):

@@ -1,20 +1,21 @@
 """Play in the browser."""
 
 import math
+import os
+import re
 import threading
 import warnings
 import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.players.lookup import BUILT_IN
+from solitaire_agents.players.lookup import BUILT_IN, members_of
 from solitaire_agents.search.solver import Limits
 from solitaire_agents.storage.results import SUMMARY_FILE
-from solitaire_agents.storage.runs import has_pretrained
-from solitaire_agents.tasks.folders import results_folder
+from solitaire_agents.storage.runs import CONFIG_FILE, read_config
 from solitaire_agents.viewer.history import deal_address
-from solitaire_agents.viewer.library import Library, Shelf, check_agent, shelve
-from solitaire_agents.viewer.replay import SEES_THE_STOCK
+from solitaire_agents.viewer.library import Library, Shelf, edition_of, shelve
+from solitaire_agents.viewer.replay import SEES_THE_STOCK, locate_games
 from solitaire_agents.viewer.serving import address_of, open_server
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
@@ -23,13 +24,16 @@ from solitaire_envs.rules.deals import as_deal
 from solitaire_envs.rules.games import GAMES, MOUNT_OLYMPUS, find_rules
 from solitaire_envs.text.position import read_position
 
+_HOW_TO_PLAY = re.compile(r"(@(last|\d+))?(\+(search(:\d+)?|sample))?$")
+_BEST_FIRST = ("pretrained", "heuristic")  # The page opens on the first that can play its game.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """Open a page on which to play, ask agents and the solver, and step through saved games."""
 
     game: str | None = None
-    """The game to open on, as for `evaluate`: mount_olympus, or that of --saved, unless given."""
+    """The game to open on, as for `evaluate`: that of --saved or of a run, or mount_olympus."""
     open_spaces: bool | None = None
     """Mount Olympus: let any card or run go to an empty pile. Off unless given."""
     split_runs: bool | None = None
@@ -39,9 +43,9 @@ class Options:
     position: Path | None = None
     """A file with a position to open on, instead of a deal."""
     agents: tuple[str, ...] = ()
-    """Agents to offer besides the built-in ones: run folders, SB3 .zip files or module:name."""
+    """Agents to offer besides the built-in ones: runs, sweeps, SB3 .zip files or module:name."""
     saved: Path | None = None
-    """What `evaluate`, `compare` or `solve` wrote to --out, to see its report and its games."""
+    """A run, a report, or what `evaluate`, `compare` or `solve` wrote to --out, for its games."""
     player: str | None = None
     """Whose saved game to open on."""
     seconds: float = 5.0
@@ -72,27 +76,42 @@ def gather(options: Options) -> Library:
         raise InputError("give --position, or --deal and --player, not both")
     if options.player is not None and options.saved is None:
         raise InputError("--player picks among saved games: give --saved")
-    folder = None if options.saved is None else results_folder(options.saved)
+    folder = None if options.saved is None else locate_games(options.saved)
     saved = {} if folder is None else shelve(folder)
     position = None if options.position is None else _read_position(options.position, options)
-    saved_rules = [game.rules for games in saved.values() for game in games.values()]
-    rules = (
-        position[0].rules if position else _rules(options, next(iter(saved_rules), MOUNT_OLYMPUS))
-    )
-    games = {it.name: it for it in (*saved_rules, rules)}
+    agents = _each_run(options.agents)
+    own_rules = [game.rules for games in saved.values() for game in games.values()]
+    own_rules += _trained_games(agents)
+    rules = position[0].rules if position else _rules(options, next(iter(own_rules), MOUNT_OLYMPUS))
+    games = {it.name: it for it in (*own_rules, rules)}
     games |= {name: it for name, it in GAMES.items() if name not in games}
-    for agent in options.agents:
-        check_agent(agent, [rules, *games.values()])
-    preset = "pretrained" if has_pretrained(rules) else "heuristic"
-    return Library(
+    library = Library(
         opening={"position": "file"} if position else _opening(options, rules, saved),
         games=games,
         position=position,
-        agents=list(dict.fromkeys([*options.agents, preset, *BUILT_IN])),
+        agents=list(dict.fromkeys([*agents, *_BEST_FIRST, *BUILT_IN])),
         saved=saved,
         results=folder if folder is not None and (folder / SUMMARY_FILE).exists() else None,
         solver_seconds=seconds,
+        edition=edition_of(games.values(), [options.position, folder]),
     )
+    for adviser in library.advisers[: len(agents)]:
+        if all(adviser.refusal(it) for it in (rules, *games.values())):
+            raise InputError(adviser.refusal(rules))
+    return library
+
+
+def _each_run(agents: tuple[str, ...]) -> list[str]:
+    """The agents, with each sweep replaced by its runs."""
+    runs = (run for agent in agents for run in members_of(agent).values() or [agent])
+    return list(dict.fromkeys(runs))
+
+
+def _trained_games(agents: list[str]) -> list[Rules]:
+    """The game of each agent that is a run."""
+    folders = (_HOW_TO_PLAY.sub("", agent) for agent in agents if agent not in BUILT_IN)
+    # Unlike Path's methods, those of os.path take any text without raising.
+    return [read_config(Path(it))[0] for it in folders if os.path.isfile(Path(it, CONFIG_FILE))]  # noqa: PTH113
 
 
 def _rules(options: Options, default: Rules) -> Rules:

@@ -7,7 +7,7 @@ from pathlib import Path
 from solitaire_agents.cli.flags import Positional
 from solitaire_agents.storage.files import claim, write_atomically
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.viewer.replay import as_gif, as_text, find_game
+from solitaire_agents.viewer.replay import as_gif, as_text, find_game, locate_games
 from solitaire_envs.errors import InputError
 
 _FASTEST, _SLOWEST = 0.02, 60  # Browsers slow down any GIF that is faster.
@@ -18,7 +18,7 @@ class Options:
     """Show the first game in a file that fits --agent, --deal and --won."""
 
     path: Positional[Path]
-    """What `evaluate --out` or `solve --out` wrote."""
+    """What `evaluate --out` or `solve --out` wrote, or a run folder."""
     agent: str | None = None
     """Whose game to show, by the name in the results."""
     deal: int | None = None
@@ -37,7 +37,7 @@ def run(options: Options) -> None:
         raise InputError(f"--seconds-per-move must be from {_FASTEST} to {_SLOWEST}")
     if out is not None and out.suffix.lower() not in (".gif", ".txt"):
         raise InputError(f"--out must end in .gif or .txt, not {out.name!r}")
-    saved = find_game(options.path, options.agent, options.deal, options.won)
+    saved = find_game(locate_games(options.path), options.agent, options.deal, options.won)
     if out is None:
         print(as_text(saved, colour=sys.stdout.isatty()), end="")
         return

@@ -1,6 +1,7 @@
 """Asking an agent what it would play. It sees what it would see in an evaluation, and no more."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,8 @@ import numpy as np
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.players.table import seat, take_turn
-from solitaire_agents.viewer.history import History
 from solitaire_agents.viewer.replay import ENDINGS
-from solitaire_envs import Move, Rules, States
+from solitaire_envs import Game, Move, Rules, States
 from solitaire_envs.errors import InputError
 
 Advice = dict[str, Any]
@@ -22,17 +22,27 @@ class Adviser:
     def __init__(self, name: str) -> None:
         self._name = name
         self._agents: dict[Rules, Agent] = {}
+        self._refusals: dict[Rules, str] = {}
         self._one_at_a_time = threading.Lock()
         self._start = ""
         self._moves: list[str] = []
         self._advice: Advice = {}
 
-    def advise(self, history: History) -> Advice:
-        rules = history.start.rules
-        start, moves = history.start.to_text(), [str(move) for move in history.moves]
-        with self._one_at_a_time:
-            if rules not in self._agents:
+    def refusal(self, rules: Rules) -> str | None:
+        """Why it cannot play this game, or None if it can."""
+        if rules not in self._agents and rules not in self._refusals:
+            try:
                 self._agents[rules] = find_agent(self._name, rules)
+            except InputError as error:
+                self._refusals[rules] = str(error)
+        return self._refusals.get(rules)
+
+    def advise(self, game: Game, line: Sequence[Move]) -> Advice:
+        """Its view after the moves of `line` have been made from `game`."""
+        rules, start, moves = game.rules, game.to_text(), [str(move) for move in line]
+        if refusal := self.refusal(rules):
+            raise InputError(refusal)
+        with self._one_at_a_time:
             agent, is_same_game = self._agents[rules], start == self._start
             if is_same_game and moves == self._moves:
                 return self._advice
@@ -41,8 +51,8 @@ class Adviser:
             if not is_taken:
                 agent.reset()
                 self._rng, self._shuffler = np.random.default_rng(0).spawn(2)
-                self._states = seat(agent, [history.start])
-            for move in history.moves[-1:] if is_taken else history.moves:
+                self._states = seat(agent, [game])
+            for move in line[-1:] if is_taken else line:
                 self._states = _after(agent, self._states, move)
             self._advice = self._ask(agent)
             self._start, self._moves = start, moves
@@ -51,7 +61,12 @@ class Adviser:
     def _ask(self, agent: Agent) -> Advice:
         """Where an evaluation would have ended the game, a person may still want a hint."""
         game, end = self._states.game(0), self._states.ends[0]
-        advice: Advice = {"move": None, "end": ENDINGS.get(end)}
+        advice: Advice = {
+            "agent": self._name,
+            "trainedOn": agent.profile.trained_with.get("trained_on"),
+            "move": None,
+            "end": ENDINGS.get(end),
+        }
         self._states = states = seat(agent, [game]) if end else self._states
         if states.ends[0]:
             return advice

@@ -14,7 +14,6 @@ from werkzeug.exceptions import HTTPException
 from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
 from solitaire_agents.search.turning_point import find_turning_point
 from solitaire_agents.tasks.comparing import compare
-from solitaire_agents.viewer.adviser import Adviser
 from solitaire_agents.viewer.guard import guard
 from solitaire_agents.viewer.history import read_history
 from solitaire_agents.viewer.jobs import Jobs
@@ -47,6 +46,11 @@ def make_app(library: Library) -> Flask:
     _add_saved_games(app, library)
     _add_agents(app, library)
     _add_solver(app, library)
+
+    @app.before_request
+    def refuse_a_stale_page() -> None:
+        if request.headers.get("Edition", library.edition) != library.edition:
+            raise InputError("play has been started again with other games: reload the page")
 
     @app.errorhandler(InputError)
     def bad_input(error: InputError) -> tuple[Json, int]:
@@ -84,11 +88,14 @@ def _add_page(app: Flask, library: Library) -> None:
             "players": list(library.saved),
             "hasReport": library.results is not None,
             "opening": library.opening,
+            "edition": library.edition,
         }
 
     @app.post("/api/scene")
     def scene() -> Json:
-        return describe_scene(read_history(request.json, library))
+        history = read_history(request.json, library)
+        refusals = [adviser.refusal(history.start.rules) for adviser in library.advisers]
+        return describe_scene(history) | {"refusals": refusals}
 
 
 def _add_saved_games(app: Flask, library: Library) -> None:
@@ -97,7 +104,7 @@ def _add_saved_games(app: Flask, library: Library) -> None:
         match request.json:
             case {"player": str(player), "deal": str(start), "lostOnly": bool(lost_only)}:
                 found = [
-                    {"deal": deal, "end": saved.outcome}
+                    {"deal": deal, "end": ENDINGS[saved.outcome]}
                     for deal, saved in library.saved.get(player, {}).items()
                     if deal.startswith(start.strip()) and not (lost_only and saved.outcome == "won")
                 ]
@@ -123,13 +130,11 @@ def _add_saved_games(app: Flask, library: Library) -> None:
 
 
 def _add_agents(app: Flask, library: Library) -> None:
-    advisers = [Adviser(name) for name in library.agents]
-
     @app.post("/api/advice")
     def advice() -> Json:
         history = read_history(request.json, library)
-        agent = as_whole("an agent", request.get_json().get("agent"), 0, len(advisers) - 1)
-        return advisers[agent].advise(history)
+        agent = as_whole("an agent", request.get_json().get("agent"), 0, len(library.agents) - 1)
+        return library.advisers[agent].advise(history.start, history.moves)
 
 
 def _add_solver(app: Flask, library: Library) -> None:

@@ -1,17 +1,20 @@
 """What the command line gave the page. Requests pick from it, and never name a file or a module."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from solitaire_agents.players.lookup import BUILT_IN, find_agent
+from solitaire_agents.players.lookup import BUILT_IN
 from solitaire_agents.storage.games import start_of
+from solitaire_agents.viewer.adviser import Adviser
 from solitaire_agents.viewer.replay import player_name
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import GAMES
-from solitaire_envs.text.saved_games import read_games
+from solitaire_envs.text.saved_games import GAMES_FILE, read_games
 
 MAX_SAVED_GAMES = 1_000_000
 
@@ -45,6 +48,12 @@ class Library:
     results: Path | None = None
     """The folder that the saved games come from, if it has a report."""
     solver_seconds: float = 5.0
+    edition: str = ""
+    """The same for two runs of `play` only if each address means the same game in both."""
+
+    @functools.cached_property
+    def advisers(self) -> list[Adviser]:
+        return [Adviser(name) for name in self.agents]
 
     def find_saved(self, player: str, deal: str) -> ShelvedGame:
         if player not in self.saved:
@@ -52,6 +61,14 @@ class Library:
         if deal not in self.saved[player]:
             raise InputError(f"there is no saved game by {player} on deal {deal}")
         return self.saved[player][deal]
+
+
+def edition_of(games: Iterable[Rules], sources: Iterable[Path | None]) -> str:
+    """It goes to the page, so it is made from the files' dates, and never from a stock's order."""
+    files = [path / GAMES_FILE if path.is_dir() else path for path in sources if path is not None]
+    stamps = [(file.resolve(), file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+    records = sorted(repr(rules) for rules in games)
+    return hashlib.sha256(repr((records, stamps)).encode()).hexdigest()
 
 
 def shelve(path: Path) -> Shelf:
@@ -68,16 +85,3 @@ def shelve(path: Path) -> Shelf:
     if not shelf:
         raise InputError(f"{path} has no games")
     return shelf
-
-
-def check_agent(name: str, games: Sequence[Rules]) -> None:
-    """Refuse an agent that can play none of the page's games."""
-    errors = []
-    for rules in games:
-        try:
-            find_agent(name, rules)
-        except InputError as error:
-            errors.append(error)
-        else:
-            return
-    raise errors[0]

@@ -7,23 +7,26 @@ from typing import NamedTuple
 from PIL import Image
 
 from solitaire_agents.storage.games import start_of
+from solitaire_agents.storage.results import REPORT_FILE
+from solitaire_agents.tasks.folders import results_folder
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import view_of
-from solitaire_envs.text.saved_games import SavedGame, read_games, reading
+from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, read_games, reading
 
 _PAUSE_SECONDS = 2.0  # On the first position and the last.
 _LONGEST_NAME = 24
+_RESULTS_OF_A_RUN = "evaluation"
 SEES_THE_STOCK = " (sees the stock)"
 ENDINGS = {
     "won": "won",
-    "stuck": "no move changes anything",
-    "repeat": "only repeats are left",
-    "idle": "too many moves without progress",
-    "illegal": "the agent chose a forbidden move",
+    "stuck": "lost, as no move changes anything",
+    "repeat": "lost, as only repeats are left",
+    "idle": "lost, after too many moves without progress",
+    "illegal": "lost, as the agent chose a forbidden move",
     "lost": "cannot be won",
     "unknown": "the solver could not tell",
 }
@@ -39,6 +42,14 @@ def player_name(saved: SavedGame) -> str:
     if saved.agent is not None:
         return saved.agent
     return "solver" + SEES_THE_STOCK * bool(saved.rules.stock)
+
+
+def locate_games(path: Path) -> Path:
+    """The results folder or file that is meant by itself, its report or the run that holds it."""
+    if path.name == REPORT_FILE:
+        return path.parent
+    is_run = (path / _RESULTS_OF_A_RUN).is_dir() and not (path / GAMES_FILE).exists()
+    return path / _RESULTS_OF_A_RUN if is_run else results_folder(path)
 
 
 def find_game(path: Path, agent: str | None, deal: int | None, won: bool | None) -> SavedGame:

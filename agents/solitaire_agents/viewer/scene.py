@@ -18,7 +18,8 @@ def describe_scene(history: History) -> dict[str, Any]:
         "game": describe_game(game.rules),
         "rules": _rules_in_words(game.rules),
         "deal": "" if game.deal is None else str(game.deal),
-        "status": view_of(game).status + ("" if legal or game.won else ", and no move is left"),
+        "status": view_of(game).status
+        + ("" if legal or game.won else ", and lost: no move is left"),
         "caveat": history.caveat,
         "won": game.won,
         "tableau": [[str(card) for card in pile] for pile in game.tableau],

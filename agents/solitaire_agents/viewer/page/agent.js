@@ -3,20 +3,24 @@
 import { askPatiently } from "./api.js";
 import { byId, make, on, reporting } from "./dom.js";
 import { game, madeSoFar, onChange, play } from "./game.js";
+import { recall, remember } from "./memory.js";
 import { legalMove, markMove } from "./table.js";
 
 const PAUSE_MS = 300;
 const REWARDS = {
-  win: "so about its chance to win",
-  cards: "as a share of all the cards",
-  shaped: "with 1 for a win and a little for tidying",
+  win: "A win earns 1.",
+  cards: "All the cards together earn 1.",
+  shaped: "A win earns 1, and tidying earns up to 1 more.",
 };
 
 let latestQuestion = null;
 let playing = null; // Identifies the loop that may move, so that one just stopped cannot.
 
+export const isAgentInUse = () => playing !== null || latestQuestion !== null;
+
 function show(text, advice = {}) {
   byId("advice").textContent = text;
+  byId("value").textContent = advice.value === undefined ? "" : describeValue(advice);
   const rows = (advice.chances ?? []).flatMap(([move, chance]) => [
     make("span", {}, move),
     make("progress", { value: chance }),
@@ -26,12 +30,16 @@ function show(text, advice = {}) {
   markMove("hinted", legalMove(game.scene, advice.move));
 }
 
-function describe({ move, end, value, reward }) {
-  if (move === null) return `The game is over: ${end}.`;
-  const ended = end ? `An evaluation would end here (${end}). ` : "";
-  if (value === undefined) return `${ended}It would play ${move}.`;
-  const meaning = `the discounted reward that it still expects, ${REWARDS[reward]}`;
-  return `${ended}It would play ${move}. Its value here is ${value.toFixed(2)}: ${meaning}.`;
+function describe({ agent, trainedOn, move, end }) {
+  if (move === null) return `The game is ${end}.`;
+  const who = trainedOn ? `${agent}, trained on ${trainedOn},` : agent;
+  const ended = end ? ` An evaluation would count the game as ${end}.` : "";
+  return `${who} would play ${move}.${ended}`;
+}
+
+function describeValue({ value, reward }) {
+  const meaning = `the discounted reward it still expects. ${REWARDS[reward]}`;
+  return `Its value here is ${value.toFixed(2)}: ${meaning}`;
 }
 
 /** The agent's advice, or nothing if the table or the agent changed while it thought. */
@@ -70,6 +78,18 @@ async function playOn() {
   }
 }
 
+/** Selects the person's choice if it can play the game on show, or else the first that can. */
+function offerAgents() {
+  const options = [...byId("agent").options];
+  game.scene.refusals.forEach((refusal, index) => {
+    options[index].disabled = refusal !== null;
+    options[index].title = refusal ?? "";
+  });
+  const able = options.filter((option) => !option.disabled);
+  const offered = able.find((option) => option.value === recall("agent")) ?? able[0];
+  if (offered && !offered.selected) offered.selected = true;
+}
+
 function refresh() {
   latestQuestion = null;
   show("");
@@ -77,13 +97,15 @@ function refresh() {
 }
 
 export function setUpAgents(agents) {
-  byId("agent").replaceChildren(...agents.map((name) => new Option(name)));
+  byId("agent").replaceChildren(...agents.map((name) => new Option(name, name)));
   on("hint", "click", hint);
   on("play-on", "click", playOn);
   on("agent", "change", () => {
+    remember("agent", byId("agent").value);
     setPlaying(null);
     refresh();
   });
   on("always-hint", "change", refresh);
+  onChange(offerAgents);
   onChange(refresh);
 }

@@ -1,12 +1,13 @@
 import { byId } from "./dom.js";
 
 const POLL_MS = 400;
+const headers = { "Content-Type": "application/json" };
 let jobs = 0;
 
 export async function ask(route, body = {}) {
   const response = await fetch(`/api/${route}`, {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
+    headers,
     body: JSON.stringify(body),
   }).catch(() => {
     throw new Error("the server has stopped: run solitaire-rl play again");
@@ -14,6 +15,11 @@ export async function ask(route, body = {}) {
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);
   return answer;
+}
+
+/** From now on, a server that has been started again with other games refuses this page. */
+export function holdToEdition(edition) {
+  headers.Edition = edition;
 }
 
 /** Work that may be long, shown in the row `id` with a way to cancel. Cancelled, it gives null. */

@@ -4,16 +4,12 @@
 import { ask } from "./api.js";
 import { addEntry, keep } from "./place.js";
 
-const FRESH = { moves: [], made: 0, saved: null, verdict: null, finding: null };
-
-export const game = { ...FRESH, start: null, scene: null };
+export const game = { start: null, saved: null, moves: [], made: 0, scene: null };
 
 const listeners = [];
 let queue = Promise.resolve();
-let waiting = 0;
 
 export const onChange = (listener) => listeners.push(listener);
-export const isSettled = () => waiting === 0;
 export const madeSoFar = () => ({ start: game.start, moves: game.moves.slice(0, game.made) });
 
 /** How many moves two lines have in common before they part. */
@@ -24,17 +20,12 @@ export function sharedMoves(line, other) {
 
 /** Changes wait their turn, so that each builds on the one before, however fast keys come. */
 export function change(describe, beforeShowing = () => {}) {
-  waiting += 1;
   const done = queue.then(async () => {
-    try {
-      const changes = await describe();
-      if (!changes) return;
-      const next = { ...game, ...changes };
-      next.scene = await ask("scene", { start: next.start, moves: next.moves.slice(0, next.made) });
-      Object.assign(game, next);
-    } finally {
-      waiting -= 1;
-    }
+    const changes = await describe();
+    if (!changes) return;
+    const next = { ...game, ...changes };
+    next.scene = await ask("scene", { start: next.start, moves: next.moves.slice(0, next.made) });
+    Object.assign(game, next);
     beforeShowing();
     keep({ ...game, scene: null });
     for (const listener of listeners) listener();
@@ -46,7 +37,7 @@ export function change(describe, beforeShowing = () => {}) {
 /** The first position at an address, with the saved line if it has one. */
 export async function startOf(start) {
   const saved = start.player === undefined ? null : await ask("saved-game", start);
-  return { ...FRESH, start, saved, moves: saved?.moves ?? [] };
+  return { start, saved, moves: saved?.moves ?? [], made: 0 };
 }
 
 export function begin(start) {

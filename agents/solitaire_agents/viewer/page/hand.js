@@ -14,6 +14,7 @@ const countsFrom = (source) =>
   [...new Set(movesFrom(source).map((move) => move.count))].sort((a, b) => a - b);
 
 export const heldPile = () => held?.source;
+export const holdsFromOtherThan = (pile) => held !== null && held.source !== pile;
 
 function hold(cards) {
   held = cards;
@@ -22,6 +23,13 @@ function hold(cards) {
 }
 
 export const putBack = () => hold(null);
+
+/** The end of a drag that reached no other place. */
+export function letGo() {
+  const stuck = heldMoves().length ? null : cardsOf(held.source).at(-held.count);
+  putBack();
+  if (stuck) throw new Error(`${stuck.alt} has no legal move. Drop it on a pile to see why not`);
+}
 
 /** With no count, it picks up the most cards that can move. */
 export function pickUp(source, count = countsFrom(source).at(-1) ?? 1) {
@@ -40,12 +48,12 @@ function move(source, pile, count) {
   return play(`${source + 1}>${target}${count > 1 ? `x${count}` : ""}`, game.scene);
 }
 
-export const putDown = (pile) => held && held.source !== pile && move(held.source, pile, held.count);
+export const putDown = (pile) => holdsFromOtherThan(pile) && move(held.source, pile, held.count);
 export const sendUp = (source, count = 1) => source >= 0 && move(source, FOUNDATIONS, count);
 export const deal = () => play("deal");
 
 /** A click or Enter on a pile: puts the held cards down there, or back, or picks its own up. */
 export function touch(pile, count) {
-  if (held && held.source !== pile) return putDown(pile);
+  if (holdsFromOtherThan(pile)) return putDown(pile);
   return held && [undefined, held.count].includes(count) ? putBack() : pickUp(pile, count);
 }

@@ -21,13 +21,14 @@ const ANYWHERE = {
   h: () => byId("hint").click(),
   p: () => byId("play-on").click(),
 };
+const TYPING = { escape: () => document.activeElement.blur() };
 const OFF_THE_CONTROLS = { arrowleft: () => focusNext(-1), arrowright: () => focusNext(1) };
 const ON_A_PILE = { enter: () => hand.touch(focusedPile()), " ": () => hand.touch(focusedPile()) };
 const HOLDING = { arrowup: () => hand.resize(1), arrowdown: () => hand.resize(-1) };
 
 function actionFor(event) {
-  const isTyping = event.target.matches("input:not([type])");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return undefined;
+  if (event.ctrlKey || event.metaKey || event.altKey) return undefined;
+  if (event.target.matches("input:not([type])")) return TYPING[event.key.toLowerCase()];
   const keys = {
     ...ANYWHERE,
     ...(event.target.matches("input, select") ? {} : OFF_THE_CONTROLS),

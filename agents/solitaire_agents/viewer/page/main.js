@@ -1,9 +1,10 @@
 import { setUpAgents } from "./agent.js";
-import { ask } from "./api.js";
+import { ask, holdToEdition } from "./api.js";
 import { setUpDealing } from "./dealing.js";
-import { byId, make, reporting } from "./dom.js";
+import { byId, make, on, reporting } from "./dom.js";
 import { change, game, onChange, startOf } from "./game.js";
 import { listenToKeyboard } from "./keyboard.js";
+import { forgetOtherEditions } from "./memory.js";
 import { listenToMouse } from "./mouse.js";
 import { addressInHash, keptPlace } from "./place.js";
 import { setUpSavedGames } from "./saved.js";
@@ -31,7 +32,9 @@ async function arrive(opening) {
 }
 
 async function main() {
-  const { games, agents, players, hasReport, opening } = await ask("setup");
+  const { games, agents, players, hasReport, opening, edition } = await ask("setup");
+  holdToEdition(edition);
+  forgetOtherEditions(edition);
   onChange(draw);
   setUpDealing(games);
   setUpTimeline();
@@ -39,6 +42,7 @@ async function main() {
   setUpSolver();
   if (players.length) setUpSavedGames(players);
   byId("report").hidden = !hasReport;
+  on("error", "click", () => {}); // Like any other action, it clears the message.
   listenToMouse();
   listenToKeyboard();
   window.addEventListener("popstate", reporting(() => arrive(opening)));

@@ -1,4 +1,4 @@
-import { byId, on } from "./dom.js";
+import { byId, on, reporting } from "./dom.js";
 import * as hand from "./hand.js";
 import { cardsOf } from "./table.js";
 
@@ -13,17 +13,32 @@ function spot(event) {
 const dropPlace = (event) =>
   event.target.closest("#foundations") ? hand.FOUNDATIONS : spot(event).pile;
 
+// A double click makes one move at most. If its first click put cards down, that was the move.
+let hasPutDown = false;
+
+function click(event) {
+  const { pile, count } = spot(event);
+  if (pile === undefined) return hand.putBack();
+  if (event.detail <= 1) hasPutDown = hand.holdsFromOtherThan(pile);
+  return hand.touch(pile, count);
+}
+
+function doubleClick(event) {
+  const { pile, count } = spot(event);
+  return hasPutDown ? hand.putBack() : hand.sendUp(pile, count);
+}
+
 export function listenToMouse() {
   on("stock", "click", hand.deal);
   on("foundations", "click", () => hand.putDown(hand.FOUNDATIONS));
-  on("piles", "click", (event) => {
-    const { pile, count } = spot(event);
-    return pile === undefined ? hand.putBack() : hand.touch(pile, count);
-  });
-  on("piles", "dblclick", (event) => hand.sendUp(spot(event).pile, spot(event).count));
+  on("piles", "click", click);
+  on("piles", "dblclick", doubleClick);
 
   on("piles", "dragstart", (event) => hand.pickUp(spot(event).pile, spot(event).count));
-  byId("piles").addEventListener("dragend", hand.putBack); // It must leave any refusal showing.
+  byId("piles").addEventListener("dragend", () => {
+    // After a drop the hand is empty, and any refusal must stay showing.
+    if (hand.heldPile() !== undefined) reporting(hand.letGo)();
+  });
   for (const type of ["dragenter", "dragover"]) {
     on("table", type, (event) => dropPlace(event) !== undefined && event.preventDefault());
   }

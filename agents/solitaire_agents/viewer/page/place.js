@@ -1,5 +1,7 @@
 // A person's place. Each game is an entry in the browser's history, with its address in the hash.
 
+import { recall, remember } from "./memory.js";
+
 const newKey = () => `place-${Date.now()}-${Math.random()}`;
 const hashOf = (address) => `#${new URLSearchParams(address)}`;
 
@@ -11,11 +13,11 @@ export function addEntry(address) {
 
 export function keep(place) {
   if (!history.state) history.replaceState({ key: newKey() }, "", hashOf(place.start));
-  sessionStorage.setItem(history.state.key, JSON.stringify(place));
+  remember(history.state.key, place);
 }
 
 /** What was kept for this entry, if it has been visited. */
-export const keptPlace = () => JSON.parse(sessionStorage.getItem(history.state?.key));
+export const keptPlace = () => recall(history.state?.key);
 
 export function addressInHash() {
   return location.hash ? Object.fromEntries(new URLSearchParams(location.hash.slice(1))) : null;

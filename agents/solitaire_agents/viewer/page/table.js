@@ -32,12 +32,11 @@ export function drawTable(scene) {
     const number = make("span", { className: "number" }, index + 1);
     pileAt(index).replaceChildren(number, ...(cards.length ? cards.map(picture) : [space()]));
     pileAt(index).style.setProperty("--covered", Math.max(cards.length - 1, 1));
+    for (const card of cardsOf(index)) card.draggable = true; // One that cannot move is told why.
     pileAt(index).ariaLabel = `Pile ${index + 1}: ${cards.join(" ") || "empty"}`;
   });
   for (const move of scene.legal.filter((move) => move.source !== null)) {
-    const card = cardsOf(move.source).at(-move.count);
-    card.classList.add("movable");
-    card.draggable = true;
+    cardsOf(move.source).at(-move.count).classList.add("movable");
   }
 }
 

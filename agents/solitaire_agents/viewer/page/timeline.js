@@ -1,8 +1,10 @@
 // Undo, redo, the slider over the moves, the way back to a saved line, and typing a move.
 
 import { byId, on } from "./dom.js";
-import { change, game, goTo, isSettled, onChange, play, sharedMoves } from "./game.js";
+import { change, game, goTo, onChange, play, sharedMoves } from "./game.js";
 import { hasEarlierGame } from "./place.js";
+
+let slidesWaiting = 0;
 
 const canUndoTheDeal = () => game.moves.length === 0 && hasEarlierGame();
 
@@ -20,6 +22,16 @@ export function leftSavedLineAt() {
   return game.saved && shared < game.moves.length ? shared : null;
 }
 
+async function slide(event) {
+  slidesWaiting += 1;
+  try {
+    await goTo(event.target.valueAsNumber);
+  } finally {
+    slidesWaiting -= 1;
+    draw();
+  }
+}
+
 function draw() {
   const { made, moves } = game;
   const next = made < moves.length ? `, next ${moves[made]}` : "";
@@ -27,16 +39,15 @@ function draw() {
   byId("undo").disabled = made === 0 && !canUndoTheDeal();
   byId("redo").disabled = made === moves.length;
   byId("timeline").max = moves.length;
-  if (isSettled()) byId("timeline").value = made; // Or it would jump back under the person's hand.
-  byId("back-to-saved").hidden = !game.saved;
-  byId("back-to-saved").disabled = leftSavedLineAt() === null;
+  if (!slidesWaiting) byId("timeline").value = made; // Or it would jump back under the person's hand.
+  byId("back-to-saved").hidden = leftSavedLineAt() === null;
 }
 
 export function setUpTimeline() {
   onChange(draw);
   on("undo", "click", () => step(-1));
   on("redo", "click", () => step(1));
-  on("timeline", "input", (event) => goTo(event.target.valueAsNumber));
+  on("timeline", "input", slide);
   on("back-to-saved", "click", () =>
     change(() => ({ made: leftSavedLineAt() ?? game.made, moves: game.saved.moves })),
   );
