@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from solitaire_agents import TrainOptions, train
+from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import parse
 from solitaire_agents.cli.play import gather
 from solitaire_agents.search.solver import solve
@@ -506,3 +506,32 @@ def test_a_whole_deal_is_won_by_clicking(open_page, name):
             place.locator(".target").click()
         expect_moves_made(page, made)
     expect(page.locator("#victory")).to_be_visible()
+
+
+def test_replies_are_shown_as_text_in_hints_and_along_a_saved_game(open_page, monkeypatch):
+    markup = "<img src=x onerror=alert(1)>"
+
+    class Chat:
+        """On deal 1 it is refused, plays 1>6, and then finds no move."""
+
+        def reply(self, messages):
+            return "1->6" if "Tries left: 2" in messages[-1]["content"] else markup
+
+    monkeypatch.setitem(sys.modules, "chats", types.SimpleNamespace(Chat=Chat))
+    monkeypatch.setattr("solitaire_agents.reports.report.as_html", lambda *_, **__: "")
+    evaluate("castle_mount_tiny", [Chat], 1, out="out")
+    page = open_page("--saved", "out", "--agents", "chats:Chat")
+    saved, live = page.locator("#saved-replies li"), page.locator("#replies li")
+    expect(saved).to_have_text([markup, "1->6"])
+    page.click("#hint")
+    expect(live).to_have_text([markup, "1->6"])
+    page.click("#play-on")
+    expect(page.locator("#advice")).to_have_text("chats:Chat gave no allowed move in 3 tries.")
+    expect_moves_made(page, 1)
+    for replies in (saved, live):
+        expect(replies).to_have_text([markup, "1->6", markup])
+    page.click("#undo")
+    page.fill("#typed", "2>6")
+    page.press("#typed", "Enter")
+    expect(page.locator("#whose")).to_contain_text("left that of Chat")
+    expect(saved).to_have_count(0)

@@ -95,7 +95,11 @@ def _add_page(app: Flask, library: Library) -> None:
     def scene() -> Json:
         history = read_history(request.json, library)
         refusals = [adviser.refusal(history.start.rules) for adviser in library.advisers]
-        return describe_scene(history) | {"refusals": refusals}
+        replies = []
+        match request.json:
+            case {"start": {"player": str(player), "deal": str(deal)}}:
+                replies = library.find_saved(player, deal).replies_after(history.moves)
+        return describe_scene(history) | {"refusals": refusals, "replies": replies}
 
 
 def _add_saved_games(app: Flask, library: Library) -> None:

@@ -11,7 +11,7 @@ from solitaire_agents.players.lookup import BUILT_IN
 from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.adviser import Adviser
 from solitaire_agents.viewer.replay import player_name
-from solitaire_envs import Game, Rules
+from solitaire_envs import Game, Move, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import GAMES
 from solitaire_envs.text.saved_games import GAMES_FILE, read_games
@@ -28,6 +28,12 @@ class ShelvedGame:
     origin: int | tuple[Game, str]
     """Its deal or, if it has none, its first position and that position's caveat."""
     moves: str
+    replies: tuple[list[str], ...]
+
+    def replies_after(self, line: Sequence[Move]) -> list[str]:
+        """What its agent said once these moves had been made, if they are its own."""
+        is_own = list(map(str, line)) == self.moves.splitlines()[: len(line)]
+        return self.replies[len(line)] if is_own and len(line) < len(self.replies) else []
 
     def start(self) -> tuple[Game, str]:
         return (Game(self.rules, self.origin), "") if isinstance(self.origin, int) else self.origin
@@ -81,7 +87,8 @@ def shelve(path: Path) -> Shelf:
         name = str(saved.deal or "position")
         # Files that were joined may hold one deal twice.
         name = f"{name}-{len(games) + 1}" if name in games else name
-        games[name] = ShelvedGame(saved.outcome, saved.rules, origin, "\n".join(saved.moves))
+        moves = "\n".join(saved.moves)
+        games[name] = ShelvedGame(saved.outcome, saved.rules, origin, moves, tuple(saved.replies))
     if not shelf:
         raise InputError(f"{path} has no games")
     return shelf

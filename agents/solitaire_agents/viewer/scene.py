@@ -47,21 +47,6 @@ def _receiving_foundation(game: Game, move: Move) -> int:
 
 
 def _rules_in_words(rules: Rules) -> list[str]:
-    by_twos = " by twos" * (rules.step > 1)
-    suit = "its own suit" if rules.build_in_suit else "any suit"
-    ranks = "two ranks" if rules.step > 1 else "one rank"
-    part = "any top part of one" if rules.split_runs else "its top card, but no other part"
-    lines = [
-        f"Win by sending every card to the foundations, which go up in suit{by_twos}.",
-        f"A card goes on one of {suit} that is {ranks} higher.",
-        f"A run in one suit may move together, or {part}."
-        if rules.move_runs
-        else "Cards move one at a time.",
-    ]
-    space = "takes any card or run" if rules.open_spaces else "stays empty"
-    if not rules.stock:
-        return [*lines, f"An empty pile {space}."]
-    stock = (
-        "The stock deals a card to each pile when you click it, and refills a pile that empties."
-    )
-    return [*lines, stock, f"Once the stock is gone, an empty pile {space}."]
+    """How to win and how to play. The ways to lose an episode do not bind a person."""
+    play, ends, _ = (paragraph.splitlines() for paragraph in rules.describe().split("\n\n"))
+    return [*play, ends[0]]

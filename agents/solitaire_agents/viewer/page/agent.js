@@ -1,7 +1,7 @@
 // Hints, a network's view of the position, and letting an agent play on.
 
 import { askPatiently } from "./api.js";
-import { byId, make, on, reporting } from "./dom.js";
+import { byId, make, on, reporting, showReplies } from "./dom.js";
 import { game, madeSoFar, onChange, play } from "./game.js";
 import { recall, remember } from "./memory.js";
 import { legalMove, markMove } from "./table.js";
@@ -27,10 +27,12 @@ function show(text, advice = {}) {
     make("span", {}, `${(100 * chance).toFixed(1)}%`),
   ]);
   byId("chances").replaceChildren(...rows);
+  showReplies("replies", advice.replies);
   markMove("hinted", legalMove(game.scene, advice.move));
 }
 
-function describe({ agent, trainedOn, move, end }) {
+function describe({ agent, trainedOn, move, end, replies }) {
+  if (move === null && replies) return `${agent} gave no allowed move in ${replies.length} tries.`;
   if (move === null) return `The game is ${end}.`;
   const who = trainedOn ? `${agent}, trained on ${trainedOn},` : agent;
   const ended = end ? ` An evaluation would count the game as ${end}.` : "";

@@ -8,6 +8,13 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+/** Shows what an agent said in one turn. The move is at the end, so that is scrolled into view. */
+export function showReplies(id, replies = []) {
+  const box = byId(id);
+  box.replaceChildren(...replies.map((reply) => make("li", {}, reply || "(no text)")));
+  box.scrollTop = box.scrollHeight;
+}
+
 export function report(error) {
   byId("error").textContent = error.message;
 }

@@ -1,7 +1,7 @@
 // Picking one of the saved games, and saying whose is on the table.
 
 import { ask } from "./api.js";
-import { byId, on, report } from "./dom.js";
+import { byId, on, report, showReplies } from "./dom.js";
 import { begin, game, onChange } from "./game.js";
 import { leftSavedLineAt } from "./timeline.js";
 
@@ -41,6 +41,8 @@ let shownStart = null;
 
 function draw() {
   byId("whose").textContent = whose();
+  byId("said").hidden = game.scene.replies.length === 0;
+  showReplies("saved-replies", game.scene.replies);
   if (game.start === shownStart) return;
   shownStart = game.start;
   if (game.saved) byId("player").value = game.start.player;

@@ -54,7 +54,7 @@ export function setUpTimeline() {
   on("typing", "submit", async (event) => {
     event.preventDefault();
     const typed = byId("typed").value;
-    await play(typed.replace(/\s/g, "").toLowerCase());
+    await play(typed.replace(/\s/g, "").replace("->", ">").toLowerCase());
     if (byId("typed").value === typed) byId("typed").value = "";
   });
 }
