@@ -97,6 +97,11 @@ def test_long_replies_keep_their_ends_within_the_stated_sizes():
     assert [turn[-1].split()[-1] for turn in game.replies] == game.moves
 
 
+def test_replies_that_an_earlier_version_saved_still_open():
+    [game] = read_games(Path(__file__).parents[1] / "fixtures" / "game-with-replies-v1.jsonl")
+    assert (game.outcome, game.moves, list(map(len, game.replies))) == ("illegal", [], [3])
+
+
 @pytest.mark.parametrize("replies", ["1>2", ["1>2"], [[1]]])
 def test_damaged_replies_are_refused(replies):
     evaluate(SMALL, [wanderer], 1, out=OUT)

@@ -10,7 +10,7 @@ from solitaire_envs.engine.records import MOVED, POSITION, Masks, Position
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import game_at
 from solitaire_envs.game.states import States, episodes_of, setup_of
-from solitaire_envs.rules.cards import CODES, Card
+from solitaire_envs.rules.cards import CODES, SUITS, Card
 from solitaire_envs.rules.moves import Move
 from solitaire_envs.rules.record import Rules
 from solitaire_envs.text.replies import read_reply
@@ -68,7 +68,9 @@ def allowed_moves(states: States, mask: Masks) -> list[Move]:
 
 
 def _table(rules: Rules, position: Position) -> Iterator[str]:
-    yield f"Top cards of the foundations: {_foundations(rules, position['up'].tobytes())}"
+    copies_up = position["up"].tobytes()
+    tops = (_foundations(rules, suit, copies_up[suit::SUITS]) for suit in range(rules.suits))
+    yield f"Top cards of the foundations: {' '.join(tops)}"
     if rules.stock:
         yield f"Cards in the stock: {position['stock_size']}"
     yield "Piles, each with its top card last:"
@@ -77,8 +79,9 @@ def _table(rules: Rules, position: Position) -> Iterator[str]:
         yield f"{number}: {' '.join(cards) or 'empty'}"
 
 
-@functools.lru_cache
-def _foundations(rules: Rules, copies_up: bytes) -> str:
+@functools.cache
+def _foundations(rules: Rules, suit: int, copies_up: bytes) -> str:
+    """Those of one suit, which can stand in few enough ways to remember them all."""
     positions = np.zeros(1, POSITION)
-    positions["up"] = list(copies_up)
-    return " ".join(map(str, game_at(rules, positions).foundations))
+    positions["up"] = np.repeat(list(copies_up), SUITS)
+    return " ".join(str(top) for top in game_at(rules, positions).foundations if top.suit == suit)
