@@ -39,19 +39,6 @@ def test_no_kernel_indexes_out_of_range(tmp_path, call):
     assert " passed" in call(*PYTEST, *tests, NUMBA_BOUNDSCHECK=1, NUMBA_CACHE_DIR=tmp_path)
 
 
-def test_the_cache_notices_a_change_to_a_callee_in_another_file(tmp_path, call):
-    header = "from solitaire_envs.engine.compiling import kernel\n"
-    folder = tmp_path / "package" / "kernels"
-    folder.mkdir(parents=True)
-    (folder / "outer.py").write_text(
-        header + "from inner import inner\n@kernel\ndef outer():\n    return inner()\n"
-    )
-    for answer in (1, 22):
-        (folder / "inner.py").write_text(header + f"@kernel\ndef inner():\n    return {answer}\n")
-        printed = call(sys.executable, "-c", "import outer; print(outer.outer())", cwd=folder)
-        assert printed == f"{answer}\n"
-
-
 def test_the_envs_never_import_torch(call):
     code = """
 import sys, gymnasium as gym

@@ -1,25 +1,22 @@
 """The decorator that compiles a function, with a disk cache that cannot go stale."""
 
-import contextlib
 import functools
-import hashlib
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
-import filelock
 import numpy as np
 from numba.core import event
 
+from solitaire_envs.engine.caching import KernelCache
 from solitaire_envs.engine.numba_internals import callable_in_kernels, entry_point
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILING = "Compiling. This happens once, and takes some seconds: later runs load it from a cache."
 
-_ENGINE = Path(__file__).parent
-_SHARED_FOLDERS = (_ENGINE.with_name("rules"), _ENGINE)
+_caches: dict[Any, KernelCache] = {}
+_entry_points: dict[Any, Any] = {}
 _log = logging.getLogger("solitaire_envs")
 
 
@@ -34,6 +31,7 @@ def kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         return compiled(call)(*arguments)
 
+    _caches[call] = KernelCache(function)
     callable_in_kernels(call, lambda *_: function)
     return cast(Function, call)
 
@@ -59,29 +57,8 @@ def kernel_for_array(kernels: Mapping[tuple[type, int], Callable[..., None]]) ->
 @functools.cache
 def compiled(call: Any) -> Any:
     """A kernel's entry point, which a hot loop may call directly."""
-    function = call.__wrapped__
-    # numba watches only a function's own file, and names its cache after the function. A digest in
-    # that name makes it notice a change to a callee or a constant too.
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parents[1])
-    return entry_point(function, functools.partial(_alone, function.__name__))
-
-
-@contextlib.contextmanager
-def _alone(name: str, cache: str) -> Iterator[None]:
-    """One process compiles a kernel, and any others wait to load it."""
-    with filelock.FileLock(Path(cache, f"{name}.lock")):
-        yield
-
-
-@functools.cache
-def _digest(package: Path) -> str:
-    """A digest of the rules, the engine, and each folder of the package that holds kernels."""
-    folders = {file.parent for file in package.glob("*/*.py") if b"@kernel" in file.read_bytes()}
-    digest = hashlib.sha256()
-    for folder in (*_SHARED_FOLDERS, *sorted(folders)):
-        for source in sorted(folder.glob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()[:10]
+    # Threads that get here at once must share one entry point, or each would compile.
+    return _entry_points.setdefault(call, entry_point(call.__wrapped__, _caches[call]))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

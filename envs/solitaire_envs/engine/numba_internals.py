@@ -1,4 +1,4 @@
-"""All that leans on numba's private parts. pyproject.toml bounds its version for this file's sake.
+"""A quicker way through numba, by its private parts. pyproject.toml bounds its version for this.
 
 numba optimizes and assembles each function that it meets, and again inside every caller. Here a
 kernel that another calls is only translated, once, and its entry point is optimized as a whole.
@@ -13,8 +13,12 @@ from typing import Any
 import numba
 from numba import types
 from numba.core import codegen, compiler, compiler_machinery, ir, typed_passes, untyped_passes
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
+
+from solitaire_envs.engine.caching import KernelCache
+from solitaire_envs.errors import InputError
 
 Function = Callable[..., Any]
 
@@ -22,18 +26,17 @@ Function = Callable[..., Any]
 _NEEDLESS_PASSES = (untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites)
 
 
-def entry_point(function: Function, around_compiling: Callable[[str], Any]) -> Any:
-    """What Python calls. `around_compiling(cache folder)` is entered for each load or compile."""
+def entry_point(function: Function, cache: KernelCache) -> Any:
+    """What Python calls."""
+    if numba.config.DISABLE_JIT:
+        raise InputError("solitaire-rl needs numba's compiler: unset NUMBA_DISABLE_JIT")
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(function, pipeline_class=_Pipeline, **options)
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # No cache folder is writable.
-        return dispatcher
+    dispatcher._cache = cache
     load_or_compile = dispatcher.compile
 
     def guarded(signature: Any) -> Any:
-        with around_compiling(dispatcher.stats.cache_path), _without_collecting():
+        with global_compiler_lock, cache.alone(signature), _without_collecting():
             return load_or_compile(signature)
 
     dispatcher.compile = guarded
