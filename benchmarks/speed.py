@@ -6,6 +6,8 @@ median of its turns. Times are CPU time, except for threads and start-up. Linux 
 """
 
 import argparse
+import functools
+import itertools
 import os
 import random
 import statistics
@@ -19,10 +21,14 @@ import numpy as np
 import pyspiel
 from open_spiel.python.observation import make_observation
 
-from solitaire_envs import sample_actions
+import solitaire_agents
+from solitaire_envs import StateBuffer, sample_actions
 
 ENV_IDS = ("MountOlympus-v0", "CastleMount-v0")
 BATCH = 1024
+SMALL_BATCHES = (16, 64)
+SB3_BATCH = 64
+BUFFER_ROOM = 100_000
 THREADED_BATCH = 16_384
 BATCH_SIZES = (1, 10, 100, 1000, 10_000, 100_000)
 TURNS = 7
@@ -98,6 +104,17 @@ def vector_env(env_id, num_envs, **options):
         yield moves
 
 
+def sb3_env(env_id):
+    envs = solitaire_agents.SB3VecEnv(gym.spec(env_id).kwargs["game"], SB3_BATCH)
+    rng = np.random.default_rng(0)
+    envs.seed(0)
+    envs.reset()
+    for step in itertools.count():
+        envs.step(sample_actions(envs.action_masks(), rng))
+        if step >= SETTLING_STEPS:
+            yield SB3_BATCH
+
+
 def afterstates(env_id):
     states = settled(env_id, BATCH)[0].states
     while True:
@@ -112,6 +129,18 @@ def stepped_states(env_id):
         after, _ = states.step(sample_actions(info["action_mask"], rng))
         after.observe(), after.masks()
         yield unfinished
+
+
+def buffered_states(env_id):
+    """Write scattered rows of a buffer, and read them back."""
+    envs, _, rng = settled(env_id, BATCH)
+    states = envs.states
+    buffer = StateBuffer(states, BUFFER_ROOM)
+    buffer[:] = states[np.arange(BUFFER_ROOM) % BATCH]
+    while True:
+        rows = rng.integers(BUFFER_ROOM, size=BATCH)
+        buffer[rows] = states
+        yield len(buffer[rows])
 
 
 def resets(env_id, options=None):
@@ -167,12 +196,17 @@ def report_memory():
 
 
 def report_rates(seconds):
+    features = functools.partial(vector_env, observation="features")
     kinds = {
         "single env, features": single_env,
         "single env, cards": lambda env_id: single_env(env_id, observation="cards"),
-        f"{BATCH:,} envs, features": lambda it: vector_env(it, BATCH, observation="features"),
+        **{
+            f"{size:,} envs, features": functools.partial(features, num_envs=size)
+            for size in (*SMALL_BATCHES, BATCH)
+        },
         f"{BATCH:,} envs, tokens": lambda it: vector_env(it, BATCH, observation="tokens"),
         f"{BATCH:,} envs, cards": lambda env_id: vector_env(env_id, BATCH),
+        f"`SB3VecEnv` of {SB3_BATCH}, features": sb3_env,
     }
     ours = {(kind, env_id): make(env_id) for kind, make in kinds.items() for env_id in ENV_IDS}
     rates = race({"OpenSpiel": open_spiel(), **ours}, seconds)
@@ -187,17 +221,19 @@ def report_rates(seconds):
 def report_states(seconds):
     own_deals = {"deal": list(range(2**32, 2**32 + BATCH))}
     rows = [["afterstates, with observations"], ["`states.step`, with observation and mask"]]
+    rows.append(["`StateBuffer`, written and read back"])
     rows.append(["resets to a deal each (against plain resets)"])
     for env_id in ENV_IDS:
         contestants = {
             "env": vector_env(env_id, BATCH),
             "afterstates": afterstates(env_id),
             "states": stepped_states(env_id),
+            "buffer": buffered_states(env_id),
             "plain": resets(env_id),
             "chosen": resets(env_id, own_deals),
         }
         rates = race(contestants, seconds)
-        pairs = (("afterstates", "env"), ("states", "env"), ("chosen", "plain"))
+        pairs = (("afterstates", "env"), ("states", "env"), ("buffer", "env"), ("chosen", "plain"))
         for row, (name, base) in zip(rows, pairs, strict=True):
             row.append(f"{rates[name]:,.0f} ({rates[name] / rates[base]:.2f}x)")
     print_table([f"a second, on {BATCH:,} states (against the env's steps)", *ENV_IDS], rows)

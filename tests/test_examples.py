@@ -87,7 +87,7 @@ def test_the_speed_benchmark_fills_its_tables():
     pytest.importorskip("pyspiel")
     command = [sys.executable, ROOT / "benchmarks" / "speed.py", "--seconds", "0.01"]
     output = subprocess.check_output(command, text=True)  # Apart, as it measures memory.
-    assert len(re.findall(r"\([\d.]+x\)", output)) == 18
+    assert len(re.findall(r"\([\d.]+x\)", output)) == 26
     peaks = [int(peak.replace(",", "")) for peak in re.findall(r"([\d,]+) MB", output)]
     assert len(peaks) == 2
     assert max(peaks) < 1000

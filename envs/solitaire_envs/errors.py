@@ -4,11 +4,14 @@ Each check returns a plain Python value, which callers must use in place of what
 a small NumPy integer overflows in silence, and JSON refuses every NumPy number.
 """
 
+import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class InputError(ValueError):
@@ -47,3 +50,36 @@ def as_flag(name: str, value: object) -> bool:
     if np.ndim(value) or value not in (True, False):  # type: ignore[arg-type]
         raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def as_list(name: str, given: Any, most: int, *, in_order: bool = False) -> list[Any]:
+    """The items of a flat collection. A kind is refused if a loop over it would miss its point.
+
+    A loop gives a dict's keys without their values, a table's headings, or a text's characters.
+    With `in_order`, each item's place matters, so a set is refused too.
+    """
+    is_flat = isinstance(given, Iterable) and getattr(given, "ndim", 1) == 1
+    is_opaque = isinstance(given, Mapping | str | bytes | bytearray)
+    if not is_flat or is_opaque or (in_order and isinstance(given, set | frozenset)):
+        raise InputError(f"{name} must be a flat list or array, not {_kind_of(given)}")
+    items = given.tolist() if hasattr(given, "tolist") else given
+    listed = list(itertools.islice(items, most + 1))
+    if len(listed) > most:
+        raise InputError(f"too many {name}: the limit is {most:,}")
+    return listed
+
+
+def as_array(name: str, given: Any) -> NDArray[Any]:
+    if type(given) is np.ndarray:
+        return given
+    if np.ma.is_masked(given):
+        raise InputError(f"{name} must have no masked entries")
+    try:
+        return np.asarray(given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{name} do not make an array: {str(error).splitlines()[0]}") from None
+
+
+def _kind_of(given: object) -> str:
+    shape = getattr(given, "shape", None)
+    return type(given).__name__ + ("" if shape is None else f" of shape {tuple(shape)}")

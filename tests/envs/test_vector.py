@@ -157,3 +157,15 @@ def test_a_bad_option_is_named(options):
 def test_a_bad_reset_is_named(arguments):
     with pytest.raises(InputError, match=r"seed|reset_mask"):
         gym.make_vec("CastleMount-v0", 2).reset(**arguments)
+
+
+def test_the_episodes_and_the_streams_are_all_that_a_checkpoint_needs():
+    options = {"autoreset_mode": "SameStep", "max_idle_moves": 2}
+    saved, restored = (gym.make_vec("CastleMount-v0", 40, **options) for _ in range(2))
+    for seed, envs in enumerate((saved, restored)):
+        envs.reset(seed=100 * seed)
+        play(envs, 10)
+    episodes = saved.dealer.episodes
+    restored.dealer.episodes = np.frombuffer(episodes.tobytes(), episodes.dtype)
+    restored.dealer.streams = saved.dealer.streams.copy()
+    assert_same(play(restored, 30), play(saved, 30))

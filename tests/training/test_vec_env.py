@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 from stable_baselines3.common.monitor import Monitor
@@ -40,3 +41,15 @@ def test_it_renders_and_takes_options_for_each_env():
     assert [info["deal"] for info in envs.reset_infos] == [7, 8]
     assert envs.render().count("Mount Olympus") == 2
     assert [game.deal for game in envs.get_attr("game", [1])] == [8]
+
+
+def test_it_says_of_itself_what_a_single_env_does():
+    options = {"reward": "win", "split_runs": False, "render_mode": "rgb_array"}
+    envs = SB3VecEnv("mount_olympus", 2, max_episode_steps=9, num_threads=2, **options)
+    single = gym.make("MountOlympus-v0", max_episode_steps=9, **options)
+    assert single.metadata.items() <= envs.metadata.items()
+    assert envs.get_attr("spec") == [envs.spec] * 2
+    remade = gym.make(envs.spec)
+    assert (remade.spec.id, remade.spec.max_episode_steps) == (single.spec.id, 9)
+    assert remade.spec.kwargs.items() >= options.items()
+    assert remade.unwrapped.rules == single.unwrapped.rules == envs.get_attr("rules")[0]

@@ -13,7 +13,7 @@ from solitaire_agents.evaluation.playing import Playing
 from solitaire_agents.parallel.running import check_job_options, run_jobs
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.training.options import TrainOptions
-from solitaire_envs import Game, sample_actions
+from solitaire_envs import Game, StateBuffer, sample_actions
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.positions import observe_positions, score_positions
 from solitaire_envs.game.game import position_of
@@ -58,6 +58,8 @@ def _envs() -> None:
         moves = states.afterstates()
         moves.observe(), moves.rewards, states.observe(), states.keys()
         states[:0].step(actions[:0])
+    gym.make("MountOlympus-v0", deals=1).reset()
+    StateBuffer(states, len(states))[:] = states
     Game.from_text(states.game(0).to_text()).play("deal")
 
 

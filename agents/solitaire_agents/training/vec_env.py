@@ -11,17 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from solitaire_agents.extras import needs_extra
 from solitaire_envs import Rules, States
+from solitaire_envs.adapters.registration import spec_of
 from solitaire_envs.adapters.starts import Starts
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 from solitaire_envs.engine.records import Masks
 from solitaire_envs.errors import InputError
+from solitaire_envs.game.owning import OwnsArrays
 
 with needs_extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 
-class SB3VecEnv(VecEnv):
+class SB3VecEnv(OwnsArrays, VecEnv):
     """`num_envs` games in one compiled loop. It takes the same options as the env.
 
     A step's info is empty unless the game ended. Masks come from `action_masks()`.
@@ -32,7 +34,10 @@ class SB3VecEnv(VecEnv):
             game, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options
         )
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
-        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        self.spec = envs.spec = spec_of(envs.rules, options)
+        self.metadata = envs.metadata
+        self._returns = np.zeros(self.num_envs)
+        self._steps, self._begun_at = 0, [0] * self.num_envs
         self._started = time.time()
 
     def reset(self) -> NDArray[Any]:
@@ -50,7 +55,8 @@ class SB3VecEnv(VecEnv):
                     )
         self._reset_seeds()
         self._reset_options()
-        self._returns[:] = self._lengths[:] = 0
+        self._returns[:] = 0
+        self._begun_at = [self._steps] * self.num_envs
         self.reset_infos = [_info_of(info, env) for env in range(self.num_envs)]
         return observations
 
@@ -60,19 +66,23 @@ class SB3VecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self.native.step(self._actions)
         self._returns += rewards
-        self._lengths += 1
+        self._steps += 1
         ended = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for env in np.flatnonzero(ended).tolist():
-            totals = {"r": float(self._returns[env]), "l": int(self._lengths[env])}
+        for env in ended.nonzero()[0].tolist():
             infos[env] = _info_of(info["final_info"], env) | {
                 "terminal_observation": info["final_obs"][env],
                 "TimeLimit.truncated": not terminated[env],
-                "episode": totals | {"t": round(time.time() - self._started, 6)},  # As `Monitor`.
+                "episode": self._close_episode(env),
             }
             self.reset_infos[env] = _info_of(info, env)
-        self._returns[ended] = self._lengths[ended] = 0
         return observations, rewards.astype(np.float32), ended, infos
+
+    def _close_episode(self, env: int) -> dict[str, float]:
+        """Its return, its length and the time, as `Monitor` gives them."""
+        total, length = self._returns.item(env), self._steps - self._begun_at[env]
+        self._returns[env], self._begun_at[env] = 0, self._steps
+        return {"r": total, "l": length, "t": round(time.time() - self._started, 6)}
 
     def action_masks(self) -> Masks:
         return self.native.action_masks()

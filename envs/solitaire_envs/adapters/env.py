@@ -63,7 +63,7 @@ class SolitaireEnv(gym.Env[Observation, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         dealer = self._dealer
-        asked_for = dealer.asked_for(options) if options else None
+        asked_for = None if options is None else dealer.asked_for(options)
         if seed is not None:
             seed = as_whole("the seed", seed, 0, LAST_SEED)
             super().reset(seed=seed)

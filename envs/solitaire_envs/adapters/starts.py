@@ -1,21 +1,22 @@
 """Where an env's episodes start: what a reset asks for, or else a draw from its pool."""
 
-import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from solitaire_envs.engine.compiling import compiled
 from solitaire_envs.engine.episode import EPISODE, Episodes
 from solitaire_envs.engine.records import Rows, copy_records, join_records
-from solitaire_envs.engine.shuffling import DEAL_WORDS, DealWords, deal_words, shuffled_decks
-from solitaire_envs.engine.starts import begin_all, draw
-from solitaire_envs.errors import InputError, check_choice
+from solitaire_envs.engine.shuffling import DealWords, deal_words, shuffled_decks
+from solitaire_envs.engine.starts import NEXT_DEAL, begin_all, begin_training_deals, draw_all
+from solitaire_envs.errors import InputError, as_array, as_list, check_choice
 from solitaire_envs.game.game import Game
-from solitaire_envs.game.setup import HISTORY_OPTIONS, MAX_STATES, Setup, as_array, check_count
+from solitaire_envs.game.owning import OwnsArrays, owned
+from solitaire_envs.game.setup import HISTORY_OPTIONS, MAX_STATES, Setup, check_count
 from solitaire_envs.game.states import (
     States,
     episodes_of,
@@ -43,20 +44,37 @@ class Pool(NamedTuple):
     shares: NDArray[np.float64] | None = None
     """The chance to draw each start or one before it. None if all are alike."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _owning_pool, tuple(self)
+
+
+def _owning_pool(*parts: Any) -> Pool:
+    return Pool._make(map(owned, parts))
+
 
 _NO_EPISODES = np.empty(0, EPISODE)
 
 
-class Dealer:
+class Dealer(OwnsArrays):
     """An env's episodes, and the means to start them."""
 
     def __init__(self, setup: Setup, count: int, deals: Deals | None) -> None:
         self._setup = setup
         self._own_pool = None if deals is None else self._read(list_deals(deals, setup.rules))
         self._pool = self._own_pool
-        self.episodes = np.zeros(count, EPISODE)
+        self._episodes = np.zeros(count, EPISODE)
         self.streams = np.zeros(count, np.uint64)
+        self._next_deals = np.zeros(count, NEXT_DEAL)  # They follow from the streams.
         self.has_begun = False
+
+    @property
+    def episodes(self) -> Episodes:
+        return self._episodes
+
+    @episodes.setter
+    def episodes(self, episodes: Episodes) -> None:
+        """Copied, because a step writes into them without a look at their type or their length."""
+        self._episodes[:] = episodes
 
     def check_begun(self) -> None:
         if not self.has_begun:
@@ -81,14 +99,16 @@ class Dealer:
             raise InputError("weights need starts to weigh")
         if isinstance(starts, str | os.PathLike):
             starts = list_deals(starts, self._setup.rules)
-        pool = self._own_pool if starts is None else self._read(starts)
+        pool = self._own_pool
+        if starts is not None:
+            pool = self._read(_as_starts(starts, in_order=weights is not None))
         if pool is not None and weights is not None:
             pool = pool._replace(shares=_shares(weights, len(pool.deals)))
         self._pool = pool
 
     def asked_for(self, options: Mapping[str, Any]) -> Pool | None:
         """The starts that a reset's options name: one for each env, or one for all."""
-        given = [option for option in options if option not in _OTHERS_OPTIONS]
+        given = [option for option in as_options(options) if option not in _OTHERS_OPTIONS]
         if not given:
             return None
         option, *others = (check_choice("reset option", it, _RESET_OPTIONS) for it in given)
@@ -96,7 +116,7 @@ class Dealer:
             raise InputError(f"give a reset {option!r} or {others[0]!r}, not both")
         starts = options[option]
         is_one = isinstance(starts, str) or not isinstance(starts, Iterable | States)
-        listed = _as_list(starts)
+        listed = _as_starts(starts, in_order=True)
         if option == "deal":
             pool = Pool(deal_words(_as_deals(listed)), _NO_EPISODES)
         else:
@@ -117,17 +137,18 @@ class Dealer:
         self.has_begun = True
         if asked_for is not None:
             self._begin_from(asked_for, rows % len(asked_for.deals), rows)
-            return
-        draws, deals = np.empty(len(rows), np.int64), np.empty((len(rows), DEAL_WORDS), np.uint32)
-        draw(self.streams, rows, draws, deals)
-        if self._pool is None:
-            self._deal(deals, rows)
-        elif self._pool.shares is None:
-            self._begin_from(self._pool, draws % len(self._pool.deals), rows)
+        elif self._pool is None:
+            begin = compiled(begin_training_deals)
+            begin(self._setup.settings, self._episodes, rows, self.streams, self._next_deals)
         else:
-            self._begin_from(
-                self._pool, self._pool.shares.searchsorted((draws + 0.5) / _DRAWS), rows
-            )
+            self._begin_from(self._pool, self._draw_from(self._pool, rows), rows)
+
+    def _draw_from(self, pool: Pool, rows: Rows) -> Rows:
+        draws = np.empty(len(rows), np.int64)
+        draw_all(self.streams, rows, draws)
+        if pool.shares is None:
+            return draws % len(pool.deals)
+        return pool.shares.searchsorted((draws + 0.5) / _DRAWS)
 
     def _begin_from(self, pool: Pool, picks: Rows, rows: Rows) -> None:
         if pool.sources is not None:
@@ -135,15 +156,12 @@ class Dealer:
             is_deal = sources < 0
             self.episodes.put(rows[~is_deal], pool.episodes.take(sources[~is_deal]))
             picks, rows = picks[is_deal], rows[is_deal]
-        self._deal(pool.deals.take(picks, axis=0), rows)
-
-    def _deal(self, deals: DealWords, rows: Rows) -> None:
+        deals = pool.deals.take(picks, axis=0)
         decks = shuffled_decks(self._setup.rules_array, deals)
-        begin_all(self._setup.settings, self.episodes, rows, deals, decks)
+        begin_all(self._setup.settings, self._episodes, rows, deals, decks)
 
-    def _read(self, starts: Starts) -> Pool:
+    def _read(self, listed: list[Any]) -> Pool:
         """Check some starts, and copy them."""
-        listed = _as_list(starts)
         games = [start for start in listed if isinstance(start, Game)]
         batches = [start for start in listed if isinstance(start, States)]
         count = len(listed) - len(batches) + sum(map(len, batches))
@@ -169,15 +187,19 @@ class Dealer:
         return Pool(deal_words(deals), join_records(parts), sources)
 
 
-def _as_list(starts: object) -> list[Any]:
+def as_options(options: object) -> dict[str, Any]:
+    """A copy of a reset's options."""
+    if not isinstance(options, Mapping):
+        raise InputError(f"a reset's options must be a dict, not {type(options).__name__}")
+    return dict(options)
+
+
+def _as_starts(starts: object, in_order: bool) -> list[Any]:
     if isinstance(starts, str | States) or not isinstance(starts, Iterable):
         return [starts]
     if isinstance(starts, np.ndarray) and starts.ndim == 0:
         return [starts.item()]
-    if isinstance(starts, Sized):
-        check_count(len(starts))
-    listed = starts.tolist() if hasattr(starts, "tolist") else starts
-    return list(itertools.islice(listed, MAX_STATES + 1))
+    return as_list("starts", starts, MAX_STATES, in_order=in_order)
 
 
 def _as_deals(given: list[Any]) -> list[int]:

@@ -10,6 +10,8 @@ from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import (
     ILLEGAL,
     NO_ACTION,
+    PLAYING,
+    WON,
     Episode,
     Episodes,
     SettingsArray,
@@ -23,56 +25,74 @@ from solitaire_envs.engine.episode import (
 from solitaire_envs.engine.keys import key_with_stock
 from solitaire_envs.engine.machine import CACHE_LINE, clear_record, copy_record, prefetch
 from solitaire_envs.engine.observations import write_observation
-from solitaire_envs.engine.records import Actions, Observations
+from solitaire_envs.engine.records import Actions, Flags, Observations, Rows
 from solitaire_envs.engine.shuffling import DEAL_WORD_BITS
 
 Rewards: TypeAlias = NDArray[np.float64]
-Ends: TypeAlias = NDArray[np.int8]
+Ends: TypeAlias = NDArray[np.int64]
 MaskBytes: TypeAlias = NDArray[np.int8]
 
 # Each stage of a step waits for the last, so a few episodes go through each stage together, for
 # the processor to overlap. So few stay in its nearest cache.
 _AT_A_TIME = 8
+_ROWS_AHEAD = 2
 
 
 @kernel
 def step_and_show_all(
     settings: SettingsArray,
     episodes: Episodes,
+    rows: Rows,
     actions: Actions,
-    rewards: Rewards,
     observations: Observations,
     masks: MaskBytes,
+    rewards: Rewards,
     ends: Ends,
     deals: NDArray[np.int64],
-) -> bool:
-    """Return whether any episode has ended by a forbidden action."""
-    met_illegal = False
-    for first in range(0, len(episodes), _AT_A_TIME):
-        rows = range(first, min(first + _AT_A_TIME, len(episodes)))
-        for row in rows:
+    terminated: Flags,
+    wins: Flags,
+) -> tuple[int, int]:
+    """Step some rows. Return how many have ended, and how many of those by a forbidden action."""
+    ended = illegal = 0
+    for first in range(0, len(rows), _AT_A_TIME):
+        places = range(first, min(first + _AT_A_TIME, len(rows)))
+        for place in places:
+            row = rows[place]
             rewards[row] = make_move(settings[0], episodes[row], actions[row])
-        for row in rows:
-            find_allowed(settings[0], episodes[row])
-        for row in rows:
-            review(settings[0], episodes[row])
-            _fetch_row(episodes, row + _AT_A_TIME)
-        for row in rows:
+        for place in places:
+            find_allowed(settings[0], episodes[rows[place]])
+        for place in places:
+            review(settings[0], episodes[rows[place]])
+            _fetch_row(episodes, rows, place + _AT_A_TIME)
+        for place in places:
+            row = rows[place]
             episode = episodes[row]
             write_observation(settings[0], episode.position, episode.idle, observations[row])
             write_mask(episode, masks[row])
             ends[row] = episode.end
             deals[row] = _reported_deal(episode)
-            met_illegal |= episode.end == ILLEGAL
-    return met_illegal
+            terminated[row] = (episode.end != PLAYING) & (actions[row] != NO_ACTION)
+            wins[row] = episode.end == WON
+            ended += terminated[row]
+            illegal += episode.end == ILLEGAL
+    return ended, illegal
 
 
 @kernel
-def _fetch_row(array: NDArray[Any], row: int) -> None:
+def _fetch_row(episodes: Episodes, rows: Rows, place: int) -> None:
     """A batch is larger than a core's cache, so each row is sent for before it is needed."""
-    size = array.strides[0]
-    for offset in range(row * size, (row + 1) * size, CACHE_LINE):
-        prefetch(array, offset)
+    if place < len(rows):
+        size = episodes.strides[0]
+        for offset in range(rows[place] * size, (rows[place] + 1) * size, CACHE_LINE):
+            prefetch(episodes, offset)
+
+
+@kernel
+def copy_rows(target: Episodes, target_rows: Rows, source: Episodes, source_rows: Rows) -> None:
+    for place in range(len(target_rows)):
+        _fetch_row(target, target_rows, place + _ROWS_AHEAD)
+        _fetch_row(source, source_rows, place + _ROWS_AHEAD)
+        copy_record(target[target_rows[place]], source[source_rows[place]])
 
 
 @kernel

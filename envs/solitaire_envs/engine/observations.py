@@ -68,7 +68,7 @@ OBSERVATION_TABLES = np.dtype(
     ]
 )
 _WORD_FIELDS = _BYTE_BITS = 8
-_WORD = np.dtype([("value", np.int64, 1)])
+_WORD = np.dtype([("value", np.int64, (1,))])
 _LIE_MASK = 2**LIE_BITS - 1
 
 
@@ -141,7 +141,8 @@ def _write_features(
     find_lies(rules, position, lies)
     for row in range(rules.cards):
         start = (lies.of_row[row] & _LIE_MASK) * COPY_BLOCK
-        prefetch(out, out.nbytes + (copies + row * COPY_BLOCK) * out.itemsize)
+        if row % 2 == 0:  # Two rows are less than a cache line.
+            prefetch(out, out.nbytes + (copies + row * COPY_BLOCK) * out.itemsize)
         # A little more copies faster, and what comes next overwrites the excess.
         copy_items(
             out,

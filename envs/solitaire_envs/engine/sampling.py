@@ -1,9 +1,11 @@
 """Uniform random actions under a batch of masks."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.compiling import compiled, kernel
 from solitaire_envs.engine.machine import (
     WORD_BITS,
     count_bits,
@@ -12,27 +14,41 @@ from solitaire_envs.engine.machine import (
     which_of_64,
 )
 from solitaire_envs.engine.records import Actions
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, as_array
 
 _USUAL_SKIP = 5
+_MASK_DIMENSIONS = 2
+_NO_FLAG = 2
+_BYTE = np.dtype(np.int8)
+_GENERATORS = (np.random.Generator, np.random.RandomState)
 
 
 def sample_actions(masks: ArrayLike, rng: np.random.Generator) -> Actions:
     """One uniform legal action for each row of `masks`, which hold bools, or zeros and ones."""
-    flags = np.asarray(masks)
-    if flags.ndim == 0 or flags.shape[-1] == 0:
-        raise InputError("masks must have shape (envs, actions)")
-    if flags.dtype not in (np.int8, np.bool_):
-        flags = flags != 0
-    rows = np.ascontiguousarray(flags).view(np.int8).reshape(-1, flags.shape[-1])
-    if rows.shape[1] < WORD_BITS:
-        rows = np.pad(rows, [(0, 0), (0, WORD_BITS - rows.shape[1])])
-    actions = np.empty(len(rows), np.int64)
-    words = np.empty(-(-rows.shape[1] // WORD_BITS), np.int64)
-    bad_row = _sample(rows, rng.random(len(rows)), words, actions)
+    flags = as_array("masks", masks)
+    if flags.ndim == 0 or flags.shape[-1] == 0 or flags.dtype.kind not in "biuf":
+        raise InputError("masks must be numbers or bools, of shape (envs, actions)")
+    if not isinstance(rng, _GENERATORS):
+        raise InputError(f"rng must be a NumPy Generator, not {rng!r}")
+    if flags.ndim != _MASK_DIMENSIONS:
+        return sample_actions(flags.reshape(-1, flags.shape[-1]), rng).reshape(flags.shape[:-1])
+    rows = _as_bytes(flags)
+    count, width = rows.shape
+    actions, words = np.empty(count, np.int64), np.empty(-(-width // WORD_BITS), np.int64)
+    bad_row = compiled(_sample)(rows, rng.random(count), words, actions)
     if bad_row >= 0:
         raise InputError(f"mask {bad_row} must hold only 0 and 1, and allow at least one action")
-    return actions.reshape(flags.shape[:-1])
+    return actions
+
+
+def _as_bytes(flags: NDArray[Any]) -> NDArray[np.int8]:
+    """Rows of a word or more, in which anything that was not 0 or 1 still is not."""
+    if flags.itemsize > 1:
+        flags = np.where((flags == 0) | (flags == 1), flags, _NO_FLAG).astype(_BYTE)
+    if flags.shape[1] < WORD_BITS:
+        flags = np.pad(flags, [(0, 0), (0, WORD_BITS - flags.shape[1])])
+    rows = np.ascontiguousarray(flags)
+    return rows if rows.dtype is _BYTE else rows.view(_BYTE)
 
 
 @kernel

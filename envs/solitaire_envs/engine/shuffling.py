@@ -47,14 +47,14 @@ _HIGH_BITS = 27  # A double takes its 53 bits from the tops of two outputs.
 _LOW_BITS = 26
 _KEY_PERIOD = 6  # A key of one, two or three words repeats within this many.
 
-_LANES = 32
+LANES = 32
 _VECTOR_LANES = 8
 _TWISTERS = np.dtype(
     [
-        ("state", np.uint32, (_STATE_WORDS + 2 * MAX_DECK, _LANES)),  # Each output adds a word.
-        ("key", np.uint32, (_KEY_PERIOD, _LANES)),
-        ("last", np.uint32, _LANES),  # The word that was written last.
-        ("swaps", np.int32, (MAX_DECK, _LANES)),  # For each place in a deck, the one to swap with.
+        ("state", np.uint32, (_STATE_WORDS + 2 * MAX_DECK, LANES)),  # Each output adds a word.
+        ("key", np.uint32, (_KEY_PERIOD, LANES)),
+        ("last", np.uint32, LANES),  # The word that was written last.
+        ("swaps", np.int32, (MAX_DECK, LANES)),  # For each place in a deck, the one to swap with.
     ]
 )
 
@@ -93,9 +93,14 @@ def deck_size(rules: RulesRecord) -> int:
 
 @kernel
 def _shuffle_all(rules: RulesArray, deals: DealWords, decks: Decks) -> None:
-    twisters, size = scratch(_TWISTERS), deck_size(rules[0])
-    for first in range(0, len(deals), _LANES):
-        lanes = min(_LANES, len(deals) - first)
+    shuffle(rules[0], deals, decks)
+
+
+@kernel
+def shuffle(rules: RulesRecord, deals: DealWords, decks: Decks) -> None:
+    twisters, size = scratch(_TWISTERS), deck_size(rules)
+    for first in range(0, len(deals), LANES):
+        lanes = min(LANES, len(deals) - first)
         for lane in range(lanes):
             _set_key(twisters, lane, deals[first + lane])
         busy_lanes = lanes + -lanes % _VECTOR_LANES  # Spare lanes cost nothing. Odd ones do.
@@ -103,7 +108,7 @@ def _shuffle_all(rules: RulesArray, deals: DealWords, decks: Decks) -> None:
         _find_swaps(twisters, busy_lanes, size)
         for lane in range(lanes):
             deal, deck = deals[first + lane], decks[first + lane]
-            _put_in_order(rules[0], deck)
+            _put_in_order(rules, deck)
             if deal[0] < _FIRST_TWISTER_DEAL and deal[1] == 0 and deal[2] == 0:
                 _shuffle_microsoft(deck, size, deal[0])
             else:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from solitaire_envs.engine.batch import copy_rows
 from solitaire_envs.engine.episode import EPISODE
 from solitaire_envs.engine.records import Rows
 from solitaire_envs.errors import InputError, as_whole
-from solitaire_envs.game.setup import OPTIONS
-from solitaire_envs.game.states import States, as_rows, episodes_of, setup_of, take_states
+from solitaire_envs.game.setup import OPTIONS, check_count
+from solitaire_envs.game.states import States, as_rows, episodes_of, setup_of
 
 MAX_ROOM = 5_000_000
 
@@ -34,18 +35,21 @@ class StateBuffer:
         return len(self._episodes)
 
     def __getitem__(self, rows: slice | ArrayLike) -> States:
-        chosen = as_rows(rows, len(self))
+        chosen = self._rows(rows)
+        check_count(len(chosen))
         is_written = self._is_written[chosen]
         if not is_written.all():
             raise InputError(f"row {chosen[is_written.argmin()]} of the buffer was never written")
-        return take_states(self._setup, self._episodes, chosen)
+        episodes = self._setup.new_episodes(len(chosen))
+        copy_rows(episodes, np.arange(len(chosen)), self._episodes, chosen)
+        return States(self._setup, episodes)
 
     def __setitem__(self, rows: slice | ArrayLike, states: States) -> None:
         self._setup.check_same(setup_of(_as_states(states)), OPTIONS)
-        chosen = as_rows(rows, len(self))
+        chosen = self._rows(rows)
         if len(chosen) != len(states):
             raise InputError(f"{len(states):,} states do not fill {len(chosen):,} rows")
-        self._episodes.put(chosen, episodes_of(states))
+        copy_rows(self._episodes, chosen, episodes_of(states), np.arange(len(chosen)))
         self._is_written[chosen] = True
 
     def __repr__(self) -> str:
@@ -55,6 +59,10 @@ class StateBuffer:
     def __reduce__(self) -> tuple[Any, ...]:
         """The written rows alone."""
         return _filled, (len(self), *contents_of(self))
+
+    def _rows(self, rows: slice | ArrayLike) -> Rows:
+        """None is negative, since a kernel cannot count from the end."""
+        return as_rows(rows, len(self)) % len(self)
 
 
 def contents_of(buffer: StateBuffer) -> tuple[Rows, States]:

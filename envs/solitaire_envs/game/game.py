@@ -13,6 +13,7 @@ from solitaire_envs.engine.arranging import dealt
 from solitaire_envs.engine.positions import legal_moves, play_first, reshuffle_stocks
 from solitaire_envs.engine.records import MOVED, Positions, copy_records, rules_array
 from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.game.owning import OwnsArrays
 from solitaire_envs.game.refusals import why_illegal
 from solitaire_envs.rules.cards import KING, Card
 from solitaire_envs.rules.deals import as_deal
@@ -24,7 +25,7 @@ from solitaire_envs.text.position import parse_position
 from solitaire_envs.text.writing import write_position
 
 
-class Game:
+class Game(OwnsArrays):
     """A position under a game's rules, which starts as PySolFC's deal of that number."""
 
     def __init__(

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from solitaire_envs.engine import batch
-from solitaire_envs.engine.episode import ENDS, SETTINGS, Episodes, SettingsArray
+from solitaire_envs.engine.compiling import compiled
+from solitaire_envs.engine.episode import ENDS, EPISODE, SETTINGS, Episodes, SettingsArray
 from solitaire_envs.engine.observations import (
     IDLE_BASE,
     OBSERVATIONS,
@@ -21,7 +22,7 @@ from solitaire_envs.engine.observations import (
 from solitaire_envs.engine.records import Actions, Masks, Observations, rules_array
 from solitaire_envs.engine.recycling import Recycler
 from solitaire_envs.engine.rewards import REWARDS
-from solitaire_envs.errors import InputError, as_flag, as_whole, check_choice
+from solitaire_envs.errors import InputError, as_array, as_flag, as_whole, check_choice
 from solitaire_envs.rules.games import find_rules
 from solitaire_envs.rules.record import Rules
 
@@ -97,15 +98,18 @@ class Setup:
             )
         return self.recycler.empty((count, *self.shapes[name]), OBSERVATIONS[name])
 
+    def new_episodes(self, count: int) -> Episodes:
+        return self.recycler.empty((count,), EPISODE)
+
     def new_masks(self, count: int) -> NDArray[np.int8]:
         return self.recycler.empty((count, self.actions), _BYTE)
 
     def masks(self, episodes: Episodes) -> Masks:
         masks = self.new_masks(len(episodes))
-        batch.mask_all(episodes, masks)
+        compiled(batch.mask_all)(episodes, masks)
         return masks.view(np.bool_)
 
-    def shown_ends(self, ends: NDArray[np.int8]) -> NDArray[Any]:
+    def shown_ends(self, ends: NDArray[np.integer[Any]]) -> NDArray[Any]:
         return ends.astype(np.int64) if self.numeric_info else _END_NAMES.take(ends)
 
     def checked_actions(self, actions: ArrayLike, count: int) -> Actions:
@@ -116,7 +120,7 @@ class Setup:
                 f"actions must be {count} whole numbers, not {given.dtype} of shape {given.shape}"
             )
         checked = given.astype(np.int64)
-        if not batch.are_below(checked, self.actions):
+        if not compiled(batch.are_below)(checked, self.actions):
             raise InputError(f"each action must be from 0 to {self.actions - 1}")
         return checked
 
@@ -156,13 +160,6 @@ def observation_space(rules: Rules, observation: str) -> gym.spaces.Box:
     return gym.spaces.Box(
         0, np.full(shape, highest_entries(rules, observation), dtype), shape, dtype.type
     )
-
-
-def as_array(name: str, values: Any) -> NDArray[Any]:
-    try:
-        return np.asarray(values)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{name} do not make an array: {str(error).splitlines()[0]}") from None
 
 
 def check_count(count: int) -> None:

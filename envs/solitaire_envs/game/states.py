@@ -1,7 +1,6 @@
 """Many episodes at once, as a value that can be indexed, joined and stepped."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -23,9 +22,10 @@ from solitaire_envs.engine.records import (
 )
 from solitaire_envs.engine.shuffling import MAX_DECK, deal_number, deal_words
 from solitaire_envs.engine.starts import begin_all
-from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.errors import InputError, as_array, as_list, as_whole
 from solitaire_envs.game.game import Game, game_at, position_of
-from solitaire_envs.game.setup import MAX_STATES, OPTIONS, Setup, as_array, check_count
+from solitaire_envs.game.owning import OwnsArrays
+from solitaire_envs.game.setup import MAX_STATES, OPTIONS, Setup, check_count
 from solitaire_envs.rules.record import Rules
 
 MAX_AFTERSTATES = 20_000_000
@@ -36,7 +36,7 @@ class _RowError(InputError, IndexError):
     """A row that a batch does not have."""
 
 
-class States:
+class States(OwnsArrays):
     """A batch of episodes so far: for each, the position, the recent positions and the idle count.
 
     Nothing changes one. It knows the order of each stock until it is determinized.
@@ -66,7 +66,10 @@ class States:
         return len(self._episodes)
 
     def __getitem__(self, rows: slice | ArrayLike) -> "States":
-        return take_states(self._setup, self._episodes, as_rows(rows, len(self)))
+        chosen = as_rows(rows, len(self))
+        check_count(len(chosen))
+        episodes = self._setup.new_episodes(len(chosen))
+        return States(self._setup, self._episodes.take(chosen, out=episodes, mode="wrap"))
 
     def __repr__(self) -> str:
         return f"<States: {len(self):,} of {self.rules.name}>"
@@ -106,7 +109,7 @@ class States:
         setup = self._setup
         checked = setup.checked_actions(actions, len(self))
         setup.check_allowed(self._episodes, checked, "row")
-        after, rewards = setup.recycler.empty((len(self),), EPISODE), np.empty(len(self))
+        after, rewards = setup.new_episodes(len(self)), np.empty(len(self))
         if batch.step_copies(setup.settings, self._episodes, checked, after, rewards):
             setup.warn_of_illegal_action()
         return States(setup, after), rewards
@@ -131,13 +134,13 @@ class States:
         return Afterstates(self, *listing)
 
 
-class Afterstates:
+class Afterstates(OwnsArrays):
     """Positions after a move and before the stock acts. Nothing here depends on its order."""
 
     def __init__(self, states: States, rows: Rows, actions: Actions, reveals: Flags) -> None:
         """Not for users, who call `States.afterstates`."""
         self._states = states
-        self._moves = rows.copy(), actions.copy()  # Kernels read these, so no user may change them.
+        self._moves = np.array([rows, actions])  # Kernels read these, so no user may change them.
         self.rows = rows
         """The row of the state that each move is made in."""
         self.actions = actions
@@ -154,15 +157,15 @@ class Afterstates:
     def rewards(self) -> NDArray[np.float64]:
         """What each move has earned by the time that the stock acts."""
         states, rewards = self._states, np.empty(len(self))
-        afterstates.reward_afterstates(
-            states._setup.settings, states._episodes, *self._moves, rewards
-        )
+        settings, (rows, actions) = states._setup.settings, self._moves
+        afterstates.reward_afterstates(settings, states._episodes, rows, actions, rewards)
         return rewards
 
     def observe(self, observation: str | None = None) -> Observations:
         setup, episodes = self._states._setup, self._states._episodes
         observations = setup.new_observations(len(self), observation)
-        afterstates.observe_afterstates(setup.settings, episodes, *self._moves, observations)
+        rows, actions = self._moves
+        afterstates.observe_afterstates(setup.settings, episodes, rows, actions, observations)
         return observations
 
 
@@ -186,18 +189,10 @@ def as_rows(rows: slice | ArrayLike, count: int) -> Rows:
     return given.astype(np.int64)
 
 
-def take_states(setup: Setup, episodes: Episodes, rows: Rows) -> States:
-    """Copies of some episodes, by rows that are in range."""
-    check_count(len(rows))
-    taken = setup.recycler.empty(rows.shape, EPISODE)
-    return States(setup, episodes.take(rows, out=taken, mode="wrap"))
-
-
 def _listed(name: str, given: object, kind: type) -> list[Any]:
-    listed = list(itertools.islice(given, MAX_STATES + 1)) if isinstance(given, Iterable) else []
+    listed = as_list(name, given, MAX_STATES, in_order=True)
     if not listed or not all(isinstance(each, kind) for each in listed):
         raise InputError(f"{name} must be a list of at least one {kind.__name__}, and nothing else")
-    check_count(len(listed))
     return listed
 
 
@@ -220,7 +215,7 @@ def states_at(setup: Setup, positions: Positions, deals: Sequence[int] = ()) -> 
 def step_unchecked(states: States, actions: Actions) -> States:
     """For actions that are each in range or NO_ACTION. A forbidden one gives no warning."""
     setup = states._setup
-    after = setup.recycler.empty((len(states),), EPISODE)
+    after = setup.new_episodes(len(states))
     batch.step_copies(setup.settings, states._episodes, actions, after, np.empty(len(states)))
     return States(setup, after)
 

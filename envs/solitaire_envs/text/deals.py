@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.errors import InputError, as_list, as_whole
 from solitaire_envs.rules.deals import MAX_DEALS, NAMED_SETS, as_deal
 from solitaire_envs.rules.record import Rules
 from solitaire_envs.rules.verdicts import known_verdicts
@@ -25,9 +25,7 @@ _RANGE = re.compile(r"(\d{1,30})(?:\s*-\s*(\d{1,30}))?")
 
 def list_deals(deals: Deals, rules: Rules) -> list[int]:
     """The deal numbers that `deals` names, in order."""
-    numbers = list(itertools.islice(_numbers(deals, rules), MAX_DEALS + 1))
-    if len(numbers) > MAX_DEALS:
-        raise InputError(f"too many deals: the limit is {MAX_DEALS:,}")
+    numbers = as_list("deals", _numbers(deals, rules), MAX_DEALS)
     if not numbers:
         raise InputError(f"no deals in {deals}")
     numbers = [as_deal(deal) for deal in numbers]
