@@ -40,6 +40,17 @@ def read(tmp_path):
         "who,deal\nAnn,7\nBo,100250\nCy,31\nTotal,100288",
         'note,deal\n"two\nlines",7\n5" tall,100250\n,31',
         "#\tDeal No.\n1\t7\n2\t100250\n3\t31",
+        "deal moves\n7 120\n100250 99\n31 80 # hard",
+        "Club night\nwho Deal number\nAnn 7\nBo 100250\nCy 31",
+        "deal  moves\n7 120\n100250 99\n31 80",
+        "first name  deal  note\nAnn  7  5 x\nBo  100250  6 y\nCy  31  8 z",
+        "Deal list\n7\n100250\n31",
+        "Hard deals\n7 100250 31",
+        "     deal\n0       7\n1  100250\n2      31",
+        "    deal moves\n1      7   120\n2 100250    99\n3     31    80",
+        '"who" "deal"\n"1" "Ann Lee" 7\n"2" "Bo" 100250\n"3" "Cy" 31',
+        "deal\tmoves\n1\t7\t120\n2\t100250\t99\n3\t31\t80",
+        "[1]      7 100250\n[3]     31",
     ],
 )
 def test_ways_of_saving_a_list_change_nothing(read, text):
@@ -66,11 +77,27 @@ def test_ways_of_saving_a_list_change_nothing(read, text):
         ("who,deal\nAnn,n/a\nBo,8", "line 2: 'n/a' is not a deal number"),
         ("7\n9-5", "line 2: the range '9-5' runs backwards"),
         ("", "no deals"),
+        ("  deal\n3  101\n8  205", "line 2: the first column may only number the rows"),
+        ('"x"\n"1" 17\n"2" 18', "line 2: the first column may only"),
+        ("\tseed\n4\t17\n9\t18", "line 2: the first column may only"),
+        ('"deal" "moves"\n"3" 17 5\n"8" 18 6', "line 2: the first column may only"),
+        ("1,17\n2,18", "line 1: the first column may only"),
+        ("deal\n1 17", "line 2: the first column may only"),
+        ("deal\n1 101\n2 205", "line 2: '1 101' could be one deal or several"),
+        ("deal moves\n17\n18 99", "line 2: 1 cells, but the header has 2"),
+        ("Hard deals\n17 18\n19 20", "line 1: head the column"),
     ],
 )
 def test_a_doubtful_list_names_the_line_and_the_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["1 2\n3 4", "deals\n1,\n2,\n3,\n4,", "deal\n1  # a\n2  # b\n3  # c\n4  # d"]
+)
+def test_the_first_deals_are_not_taken_for_row_numbers(read, text):
+    assert read(text) == [1, 2, 3, 4]
 
 
 def test_a_list_past_the_size_limit_is_refused(tmp_path):
