@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 TESTS = Path(__file__).parents[1]
 ENV_TESTS = TESTS / "envs"
-BOUNDED = ("gymnasium", "numba", "dask", "tensorboard")
+BOUNDED = ("gymnasium", "numba", "numpy", "scipy", "dask", "tensorboard")
 PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 
 
@@ -26,7 +26,8 @@ def test_the_oldest_versions_that_we_accept_work(tmp_path, call):
     version = "import gymnasium; print(gymnasium.__version__)"
     assert call(sys.executable, "-c", version, PYTHONPATH=site) == "1.2.0\n"
     tests = [
-        ENV_TESTS / f"test_{name}.py" for name in ("env", "vector", "gymnasium_fit", "sb3_fit")
+        ENV_TESTS / f"test_{name}.py"
+        for name in ("env", "vector", "states", "gymnasium_fit", "sb3_fit")
     ]
     tests.append(TESTS / "parallel" / "test_cluster.py")  # It trains, so it uses TensorBoard too.
     cache = tmp_path / "cache"
