@@ -1,61 +1,92 @@
-"""Fair Monte Carlo tree search, with a tree for each game of a batch, all grown in step.
+"""Fair Monte Carlo tree search on a batch of games, with all the trees grown in step.
 
-Each simulation reshuffles the stocks, so a node stands for a line of moves and not for a position.
+Each game gets a few trees, each on a reshuffled stock of its own. A node is a row of a StateBuffer
+and of some arrays, so a simulation walks down every tree at once, and steps only from its leaves.
 """
 
 import argparse
-from collections import defaultdict
 
 import numpy as np
 
 from solitaire_agents import evaluate
-from solitaire_envs import sample_actions
+from solitaire_envs import StateBuffer, sample_actions
 
-SIMULATIONS, DEPTH, DISCOUNT, EXPLORATION = 24, 6, 0.9, 0.03
+TREES, SIMULATIONS, ROLLOUT, DISCOUNT, EXPLORATION = 3, 16, 4, 0.9, 0.1
+UNTRIED = 1e9  # The bound of a move with no visit, which is above any other.
 
 
-class Node:
-    def __init__(self):
-        self.visits, self.total, self.children = 0, 0.0, defaultdict(Node)
+class Forest:
+    def __init__(self, roots):
+        self.trees, self.size = len(roots), 0
+        room = self.trees * (SIMULATIONS + 1)
+        self.states = StateBuffer(roots, room)
+        self.node_visits, self.rewards = np.ones(room), np.zeros(room)
+        by_move = room, roots.masks().shape[1]
+        self.children = np.zeros(by_move, np.int32)  # 0 for none, since a root is no child.
+        self.means = np.zeros(by_move, np.float32)
+        self.doubts = np.zeros(by_move, np.float32)  # 1 / sqrt(visits) of each child.
+        self.add(roots, 0)
 
-    def select(self, mask):
-        """By UCB1, among the actions that this simulation's mask allows."""
+    def add(self, states, rewards):
+        """A node for each tree. `rewards` are those of the moves that lead there."""
+        nodes = np.arange(self.size, self.size + self.trees)
+        self.states[nodes], self.rewards[nodes] = states, rewards
+        self.means[nodes] = np.where(states.masks(), np.float32(UNTRIED), np.float32(-np.inf))
+        self.size += self.trees
+        return nodes
 
-        def bound(action):
-            child = self.children[action]
-            if child.visits == 0:
-                return np.inf
-            bonus = EXPLORATION * np.sqrt(np.log(self.visits) / child.visits)
-            return child.total / child.visits + bonus
+    def simulate(self, rng):
+        path, leaves, actions = self.descend()
+        states, rewards = self.states[leaves].step(actions)
+        self.children[leaves, actions] = self.add(states, rewards)
+        self.back_up(path, roll_out(states, rng))
 
-        return max(mask.nonzero()[0].tolist(), key=bound)
+    def descend(self):
+        """Follow UCB1 to an untried move in each tree. The path has the trees still going."""
+        nodes, actions = np.arange(self.trees), np.zeros(self.trees, int)
+        going, path = np.arange(self.trees), []
+        while len(going):
+            here = nodes[going]
+            scale = EXPLORATION * np.sqrt(np.log(self.node_visits[here]), dtype=np.float32)
+            actions[going] = (self.means[here] + scale[:, None] * self.doubts[here]).argmax(axis=1)
+            path.append((going, here, actions[going]))
+            children = self.children[here, actions[going]]
+            going = going[children > 0]
+            nodes[going] = children[children > 0]
+        return path, nodes, actions
+
+    def back_up(self, path, returns):
+        for trees, nodes, actions in reversed(path):
+            children = self.children[nodes, actions]
+            returns[trees] = self.rewards[children] + DISCOUNT * returns[trees]
+            visits = self.node_visits[children]
+            earlier = (visits - 1) * self.means[nodes, actions]
+            self.means[nodes, actions] = (earlier + returns[trees]) / visits
+            self.doubts[nodes, actions] = 1 / np.sqrt(visits)
+            self.node_visits[nodes] += 1
+
+    def root_scores(self):
+        """Each move's visits, with its mean return to break a tie."""
+        children, means = self.children[: self.trees], self.means[: self.trees]
+        return np.where(children > 0, self.node_visits[children] + means, 0)
+
+
+def roll_out(states, rng):
+    returns = np.zeros(len(states))
+    for depth in range(ROLLOUT):
+        states, rewards = states.step(sample_actions(states.masks(), rng))
+        returns += DISCOUNT**depth * rewards
+    return returns
 
 
 class Mcts:
     reward = "shaped"
 
     def act_states(self, states, rng):
-        roots = [Node() for _ in range(len(states))]
+        forest = Forest(states[np.arange(len(states)).repeat(TREES)].determinize(rng))
         for _ in range(SIMULATIONS):
-            self.simulate(states.determinize(rng), roots, rng)
-        return [max(root.children, key=lambda it: root.children[it].total) for root in roots]
-
-    def simulate(self, states, roots, rng):
-        paths, returns = [[root] for root in roots], np.zeros(len(roots))
-        for depth in range(DEPTH):
-            masks = states.masks()
-            actions = sample_actions(masks, rng)  # Below the tree, play is random.
-            for row in np.flatnonzero(states.ends == ""):
-                node = paths[row][-1]
-                if len(paths[row]) == depth + 1 and (depth == 0 or node.visits > 0):
-                    actions[row] = node.select(masks[row])
-                    paths[row].append(node.children[int(actions[row])])
-            states, rewards = states.step(actions)
-            returns += DISCOUNT**depth * rewards
-        for path, value in zip(paths, returns + 1, strict=True):  # Totals must grow with visits.
-            for node in path:
-                node.visits += 1
-                node.total += value
+            forest.simulate(rng)
+        return forest.root_scores().reshape(len(states), TREES, -1).sum(axis=1).argmax(axis=1)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class StateBuffer:
         return len(self._episodes)
 
     def __getitem__(self, rows: slice | ArrayLike) -> States:
-        chosen = self._rows(rows)
+        chosen = as_rows(rows, len(self))
         check_count(len(chosen))
         is_written = self._is_written[chosen]
         if not is_written.all():
@@ -46,7 +46,7 @@ class StateBuffer:
 
     def __setitem__(self, rows: slice | ArrayLike, states: States) -> None:
         self._setup.check_same(setup_of(_as_states(states)), OPTIONS)
-        chosen = self._rows(rows)
+        chosen = as_rows(rows, len(self))
         if len(chosen) != len(states):
             raise InputError(f"{len(states):,} states do not fill {len(chosen):,} rows")
         copy_rows(self._episodes, chosen, episodes_of(states), np.arange(len(chosen)))
@@ -59,10 +59,6 @@ class StateBuffer:
     def __reduce__(self) -> tuple[Any, ...]:
         """The written rows alone."""
         return _filled, (len(self), *contents_of(self))
-
-    def _rows(self, rows: slice | ArrayLike) -> Rows:
-        """None is negative, since a kernel cannot count from the end."""
-        return as_rows(rows, len(self)) % len(self)
 
 
 def contents_of(buffer: StateBuffer) -> tuple[Rows, States]:

@@ -170,7 +170,7 @@ class Afterstates(OwnsArrays):
 
 
 def as_rows(rows: slice | ArrayLike, count: int) -> Rows:
-    """The rows, out of `count`, that an index picks. A negative one counts from the end."""
+    """The rows, out of `count`, that an index picks. Kernels can take them: none is negative."""
     if isinstance(rows, slice):
         try:
             return np.arange(*rows.indices(count))
@@ -184,9 +184,11 @@ def as_rows(rows: slice | ArrayLike, count: int) -> Rows:
             f"rows are a slice, whole numbers or {count} bools, "
             f"not {given.dtype} of shape {given.shape}"
         )
-    if given.size and not -count <= int(given.min()) <= int(given.max()) < count:
+    lowest, highest = (int(given.min()), int(given.max())) if given.size else (0, -1)
+    if lowest < -count or highest >= count:
         raise _RowError(f"a row is out of range: there are {count:,}")
-    return given.astype(np.int64)
+    chosen = given.astype(np.int64)
+    return chosen % count if lowest < 0 else chosen
 
 
 def _listed(name: str, given: object, kind: type) -> list[Any]:
