@@ -7,7 +7,6 @@ median of its turns. Times are CPU time, except for threads and start-up. Linux 
 
 import argparse
 import functools
-import itertools
 import os
 import random
 import statistics
@@ -99,8 +98,10 @@ def vector_env(env_id, num_envs, **options):
     envs, info, rng = settled(env_id, num_envs, **options)
     ended = np.zeros(num_envs, bool)
     while True:
-        moves = num_envs - np.count_nonzero(ended)  # A step that only resets an env is no move.
-        _, _, ended, _, info = envs.step(sample_actions(info["action_mask"], rng))
+        moves = 0
+        for _ in range(calls_between_clocks(num_envs)):
+            moves += num_envs - np.count_nonzero(ended)  # A step that only resets is no move.
+            _, _, ended, _, info = envs.step(sample_actions(info["action_mask"], rng))
         yield moves
 
 
@@ -109,10 +110,17 @@ def sb3_env(env_id):
     rng = np.random.default_rng(0)
     envs.seed(0)
     envs.reset()
-    for step in itertools.count():
-        envs.step(sample_actions(envs.action_masks(), rng))
-        if step >= SETTLING_STEPS:
-            yield SB3_BATCH
+    calls = SETTLING_STEPS  # The race does not time a contestant's first turn.
+    while True:
+        for _ in range(calls):
+            envs.step(sample_actions(envs.action_masks(), rng))
+        yield calls * SB3_BATCH
+        calls = calls_between_clocks(SB3_BATCH)
+
+
+def calls_between_clocks(num_envs):
+    """Reading the clock after each call would be a share of a small batch's time."""
+    return max(1, BATCH // num_envs)
 
 
 def afterstates(env_id):
