@@ -1,6 +1,6 @@
 """What a program written against a release can see, gathered as plain data.
 
-`fixtures/behaviour-0.1.json` is what release 0.1 gave. Like every fixture, it is never remade.
+`fixtures/behaviour-*.json` hold what each release gave. Like every fixture, they are never remade.
 """
 
 import dataclasses
