@@ -80,7 +80,8 @@ def run_jobs(
             if not running:
                 return
             finished, running = wait(running, return_when=FIRST_COMPLETED)
-            for future in finished:
+            # A failure comes last, so that it loses no finished work.
+            for future in sorted(finished, key=lambda it: it.exception() is not None):
                 yield from future.result()
 
 
