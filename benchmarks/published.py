@@ -16,8 +16,11 @@ import numpy as np
 
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli.flags import read_flags
+from solitaire_agents.networks.lookup import design_of
 from solitaire_agents.networks.moves import PREFERENCE_HEAD
-from solitaire_agents.storage.runs import POLICY, find_run, write_weights
+from solitaire_agents.storage.checkpoints import POLICY
+from solitaire_agents.storage.runs import find_run
+from solitaire_agents.storage.weights import weights_file
 from solitaire_envs.rules.games import BENCHMARK_GAMES, SMALL_GAMES, find_rules
 
 SEEDS = (0, 1, 2)
@@ -75,11 +78,12 @@ def heads(game: str, options: Options) -> None:
     valuing = {name: array.copy() for name, array in run.weights.arrays.items()}
     valuing["heads.weight"][PREFERENCE_HEAD] = valuing["heads.bias"][PREFERENCE_HEAD] = 0
     valuing["kinds"][:] = 0
-    untrained = TrainOptions(game=game).network().new_weights(np.random.default_rng(0))
+    untrained = design_of(run).build(run.rules, "shaped").new_weights(np.random.default_rng(0))
     agents = {"pretrained": "pretrained"}
     for name, weights in {"no preference": valuing, "untrained": untrained}.items():
         folder = options.work / "runs" / f"{game}-{name}"
-        write_weights(shutil.copytree(run.folder, folder, dirs_exist_ok=True), POLICY, weights)
+        shutil.copytree(run.folder, folder, dirs_exist_ok=True)
+        (folder / POLICY.weights).write_bytes(weights_file(weights, {}))
         agents[name] = folder
     options.table("heads", game, agents, "test:1000")
 

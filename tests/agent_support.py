@@ -1,15 +1,16 @@
 """What the tests of networks and training share."""
 
+import dataclasses
+
 from safetensors.numpy import load_file
 
-from solitaire_agents.networks.lookup import find_class, trained_network
+from solitaire_agents.networks.lookup import design_of, trained_network
 from solitaire_agents.storage.runs import find_run
 
 
 def network_of(run, weights=None, reward=None):
-    design = find_class(run.options["policy"])
-    reward = reward or run.options["reward"]
-    return trained_network(run, design, weights or run.weights, run.rules, reward)
+    chosen = dataclasses.replace(run, weights=weights or run.weights)
+    return trained_network(chosen, design_of(run), run.rules, reward or run.options["reward"])
 
 
 def shipped_network(rules):

@@ -4,6 +4,7 @@ import importlib.util
 from typing import TYPE_CHECKING
 
 from solitaire_agents.players.agent import Turn
+from solitaire_agents.players.loading import load_agent
 from solitaire_agents.reports.results import Results
 from solitaire_agents.search.solver import Solution, solve
 from solitaire_agents.tasks.comparing import compare
@@ -20,6 +21,7 @@ __all__ = [
     "Turn",
     "compare",
     "evaluate",
+    "load_agent",
     "load_episodes",
     "solve",
     "solve_deals",

@@ -35,7 +35,7 @@ def run(tmp_path, monkeypatch):
 def test_it_installs_once_and_passes_the_arguments_on(run):
     training = ["train", "--threads", "1"]
     assert run.main(training) == ["solitaire_agents.cli", *training]
-    assert run.main(["train"])[2] == "--threads"
+    assert run.main(["train"])[2] == "--processes"
     assert run.main(["test", "-x"]) == ["pytest", *run.TEST_PROCESSES, "-x"]
     run.main(["solve"])
     run.main(["test"])

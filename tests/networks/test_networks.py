@@ -4,15 +4,13 @@ import pytest
 import torch
 
 from agent_support import network_of
-from solitaire_agents import TrainOptions
 from solitaire_agents.networks.embedding import WIDTH, embed
-from solitaire_agents.networks.lookup import NETWORKS
+from solitaire_agents.networks.lookup import NETWORKS, find_design
 from solitaire_agents.networks.network import probabilities
 from solitaire_agents.storage.runs import find_run
-from solitaire_agents.training.policy import weights_of
 from solitaire_envs import CASTLE_MOUNT, sample_actions
 from solitaire_envs.game.states import episodes_of
-from solitaire_envs.rules.games import GAMES
+from solitaire_envs.rules.games import GAMES, find_rules
 
 both_games = pytest.mark.parametrize("game", ["mount_olympus", "castle_mount"])
 
@@ -26,9 +24,13 @@ def mid_game(game):
     return states[states.ends == ""]
 
 
+def new_network(game, policy, **options):
+    return find_design(policy, options).build(find_rules(game), "shaped")
+
+
 def in_training(game, policy):
     torch.manual_seed(0)
-    network = TrainOptions(game=game, policy=policy).network()
+    network = new_network(game, policy)
     module = network.prepare_training(np.random.default_rng(0))
     with torch.no_grad():
         for parameter in module.parameters():
@@ -42,8 +44,8 @@ def test_a_network_plays_as_it_trained_and_leaves_the_mask_alone(game, policy):
     states, (network, module) = mid_game(game), in_training(game, policy)
     masks = states.masks()
     trained = network.forward(states, masks)
-    playing = TrainOptions(game=game, policy=policy).network()
-    playing.load(weights_of(module))
+    playing = new_network(game, policy)
+    playing.load({name: it.numpy() for name, it in module.state_dict().items()})
     played = playing.forward(states, masks)
     np.testing.assert_allclose(played.logits, trained.logits.detach(), atol=1e-2)
     np.testing.assert_allclose(played.returns, trained.returns.detach(), atol=1e-4)
@@ -69,11 +71,11 @@ def test_two_passes_give_the_sum_of_their_gradients(game):
 
 @both_games
 def test_the_compiled_gradient_equals_a_finite_difference(game):
-    network, rng = TrainOptions(game=game).network(), np.random.default_rng(0)
+    network, rng = new_network(game, "moves", width=2 * WIDTH), np.random.default_rng(0)
     positions = episodes_of(mid_game(game)[:4])["position"].copy()
     table = network.new_weights(rng)["table"] * 50
-    upstream = rng.standard_normal((4, 4 * WIDTH), np.float32)
-    direction = rng.standard_normal(table.shape, np.float32) * 1e-3
+    upstream = rng.standard_normal((4, 8 * WIDTH), np.float32)
+    direction = rng.standard_normal(table.shape, np.float32) * 3e-4
 
     def embedded(table):
         return embed(network.setup, positions, np.zeros(4, bool), table, True)
@@ -90,3 +92,11 @@ def test_a_table_from_before_the_digging_facts_judges_the_same_once_upgraded():
     new.load(upgraded)
     assert len(upgraded["table"]) > len(run.weights.arrays["table"])
     np.testing.assert_equal(new.judge(states), old.judge(states))
+
+
+def test_a_narrower_network_grows_into_a_wider_one_that_judges_the_same():
+    run, states = find_run("pretrained-v2", CASTLE_MOUNT), mid_game("castle_mount")
+    wider = find_design("moves", {"width": 64}).build(CASTLE_MOUNT, "shaped")
+    wider.load(grown := wider.starting_from(run.weights.arrays))
+    assert grown["table"][:, 32:].any()
+    np.testing.assert_allclose(wider.judge(states)[0], network_of(run).judge(states)[0], atol=1e-3)

@@ -85,6 +85,24 @@ def test_a_resume_asks_only_about_the_game_whose_line_was_torn(damage):
     assert len(talker.heard) == len(games["Talker", 2][0])
 
 
+def test_a_worker_that_fails_loses_no_finished_game(monkeypatch):
+    def as_on_a_worker(jobs, workers, cluster):
+        for work, deals in jobs:
+            yield from list(work(deals))
+
+    class Failing(Talker):
+        games = 0
+
+        def reset(self):
+            self.games += 1
+            assert self.games <= 6
+
+    monkeypatch.setattr("solitaire_agents.tasks.evaluating.run_jobs", as_on_a_worker)
+    with pytest.raises(AgentError):
+        evaluate(SMALL, [Failing()], "1-20", out=OUT)
+    assert len(games_of(OUT)) == 6
+
+
 def test_long_replies_keep_their_ends_within_the_stated_sizes():
     evaluate(SMALL, [Talker("x" * 50_000 + "end")], 1, out="one")
     [game] = read_games("one")

@@ -37,7 +37,7 @@ def test_seeds_are_grouped_across_saved_results_and_their_training_is_reported()
 
 
 @pytest.mark.parametrize("agent", ["win", "win+search"])
-def test_another_games_weights_are_refused(agent):
+def test_weights_that_do_not_fit_say_which_game_they_were_made_for(agent):
     with pytest.raises(InputError, match="trained on small, not small_stock"):
         evaluate(SMALL_WITH_STOCK, [agent], 1)
 

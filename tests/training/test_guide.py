@@ -4,27 +4,25 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
 
 from agent_support import network_of
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.analysis.deadlock import find_deadlocks
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.runs import read_run
-from solitaire_agents.training import guide
+from solitaire_agents.training.learners import guide
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.games import MOUNT_OLYMPUS
 
 # A run that was interrupted in its guide's games. Its largest arrays are rounded, to pack small.
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-with-guide-v1.zip"
-REHEARSALS = 2  # One for each call of `train`.
 
 
 @pytest.fixture(autouse=True)
 def few_games_at_once(monkeypatch):
-    monkeypatch.setattr(guide, "_GAMES_AT_ONCE", 16)
-    monkeypatch.setattr(guide, "_BATCH", 8)
+    monkeypatch.setattr(guide, "GAMES_AT_ONCE", 16)
+    monkeypatch.setattr(guide, "_UPDATES_A_ROUND", 2)
 
 
 def guide_value(folder):
@@ -42,7 +40,7 @@ def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, 
     assert games_played(tmp_path)[-1] == 400
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 21)])
     chance = guide_value(tmp_path)(starts).mean()
-    win_rate = float((tmp_path / "guide.csv").read_text().split(",")[-1])
+    win_rate = np.loadtxt(tmp_path / "guide.csv", delimiter=",", skiprows=1)[:, -1].mean()
     assert chance == pytest.approx(win_rate, abs=0.2)
     assert not run.read_guide().arrays["heads.weight"][[0, 2]].any()
 
@@ -58,27 +56,27 @@ def test_a_search_uses_the_guide_only_where_it_can_test_for_deadlocks(open_space
 
 
 def test_an_interrupted_guide_evaluates_and_then_goes_on(tiny, tmp_path, monkeypatch):
+    tmp_path /= "run"
     options = TrainOptions(out=tmp_path, resume=True, guide_games=32, **tiny)
-    advance, rounds = guide.GuideLearner.advance, []
+    advance = guide.Guide.advance
 
-    def interrupted_once(self, history):
-        if history.work >= 16 and None not in rounds:
-            rounds.append(None)
+    def interrupted(self, share_done):
+        if share_done >= 0.5:
             raise KeyboardInterrupt
-        rounds.append(history.work)
-        return advance(self, history)
+        return advance(self, share_done)
 
-    monkeypatch.setattr(guide.GuideLearner, "advance", interrupted_once)
+    monkeypatch.setattr(guide.Guide, "advance", interrupted)
     with pytest.raises(KeyboardInterrupt, match="--resume"):
         train(options, progress=False)
     begun = games_played(tmp_path)
     [score] = evaluate("mount_olympus", [f"{tmp_path}+search:100"], 1, progress=False).values()
     assert score.ends["illegal"] == 0
+    monkeypatch.setattr(guide.Guide, "advance", advance)
     train(options, progress=False)
     assert games_played(tmp_path)[: len(begun)] == begun
     assert games_played(tmp_path)[-1] == 32
-    updates = load_file(tmp_path / "guide-checkpoint.safetensors")["optimizer/0/step"]
-    assert updates == 2 * (len(rounds) - 1 - REHEARSALS)
+    unbroken = train(TrainOptions(guide_games=32, **tiny), progress=False)
+    assert read_run(tmp_path).read_guide().digest == read_run(unbroken).read_guide().digest
 
 
 def test_a_damaged_guide_names_the_file_and_spares_the_policy(tmp_path):

@@ -1,14 +1,18 @@
 import json
 import shutil
+import subprocess
+import sys
 import traceback
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import own_networks
 from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main
+from solitaire_agents.networks.lookup import find_design
 from solitaire_agents.storage.runs import read_run
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
@@ -37,7 +41,14 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
         ("pathlib:Path", "not a subclass of torch.nn.Module"),
         ("own_networks:Flat --policy-options depth=3", "unexpected keyword argument 'depth'"),
         ("own_networks:Flat --policy-options width", "NAME=VALUE"),
-        ("moves --policy-options width=3", "has no option 'width'"),
+        ("moves --policy-options depth=3", "has no option 'depth'"),
+        ("moves --policy-options width=3", "width is one of"),
+        ("own_networks:Layered --policy-options layer=unsaved", "made again from its weights"),
+        ("own_networks:Layered --policy-options layer=extra_state", "is dict, not a tensor"),
+        (
+            "own_networks:Layered --policy-options layer=sparse_buffer",
+            "'layer.graph' cannot be stored",
+        ),
         ("own_networks:Misshapen", "must return logits and values"),
     ],
 )
@@ -53,7 +64,8 @@ def test_an_error_in_a_network_keeps_its_traceback(tiny):
 
 
 def test_a_loss_that_turns_nan_keeps_the_best_weights(tiny, capsys):
-    assert main(f"train --policy own_networks:Diverging {flags(tiny)} --out run".split()) == 2
+    line = f"train --policy own_networks:Diverging {flags(tiny)} --out run"
+    assert main([*line.split(), "--learning-rate", "0.2"]) == 2
     assert "NaN or infinite: the best weights so far are kept" in capsys.readouterr().err
     assert evaluate("mount_olympus", ["run"], 1)["run"].games == 1
 
@@ -73,5 +85,103 @@ def test_a_version_2_run_still_plays_as_it_did_and_resumes(resume):
     shutil.unpack_archive(FIXTURE, "run")
     score = evaluate("castle_mount_tiny", ["run"], "1-5")["run"]
     assert score.outcomes["moves"].tolist() == json.loads(Path("run/moves.json").read_text())
+    assert evaluate("castle_mount_tiny", ["run@last"], 1)["run@last"].games == 1
     assert resume(Path("run")) == 0
     assert read_run(Path("run")).curve[-1][0] == 256
+
+
+def layered(layer, tiny, **options):
+    chosen = {"policy": own_networks.Layered, "policy_options": {"layer": layer}, "checks": 1}
+    return TrainOptions(game="castle_mount_tiny", **tiny | chosen | {"steps": 256} | options)
+
+
+@pytest.mark.filterwarnings("ignore:.*dropout is off", "error:.*first ratio is not 1")
+@pytest.mark.parametrize(
+    "layer",
+    [
+        *("double", "bfloat16", "lazy", "batch_norm", "spectral_norm", "transformer"),
+        *("sparse", "infinite_buffer", "odd_names"),
+    ],
+)
+def test_any_ordinary_layer_learns_and_then_scores_as_its_check_did(layer, tiny):
+    run = train(layered(layer, tiny))
+    first, last = (read_run(run, check).weights.arrays for check in ("0", "last"))
+    assert not np.array_equal(first["hidden.weight"], last["hidden.weight"])
+    [score] = evaluate("castle_mount_tiny", [f"{run}@last"], "validation:4").values()
+    assert score.wins / 4 == read_run(run).curve[-1][1]
+    if layer == "batch_norm":
+        assert last["layer.running_mean"].any()
+
+
+def test_the_user_is_told_of_what_ppo_cannot_honour(tiny):
+    with pytest.warns(UserWarning, match="dropout is off"):
+        train(layered("transformer", tiny, steps=1))
+    with pytest.warns(UserWarning, match="first ratio is not 1"):
+        train(layered("noisy", tiny, steps=1))
+
+
+def test_how_a_parameter_is_laid_out_does_not_change_what_it_learns(tiny):
+    by_row, by_column = (checkpoint(train(layered(it, tiny))) for it in ("by_row", "by_column"))
+    np.testing.assert_allclose(by_row["layer.matrix"], by_column["layer.matrix"], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*first ratio is not 1")
+def test_a_resume_goes_on_with_every_source_of_randomness(tiny):
+    def interrupt(locals_, _):
+        if locals_["self"].num_timesteps > 256:
+            raise KeyboardInterrupt
+        return True
+
+    options = layered("noisy", tiny, steps=512, checks=2, out="broken", resume=True)
+    with pytest.raises(KeyboardInterrupt):
+        train(options, callback=interrupt)
+    unbroken = train(layered("noisy", tiny, steps=512))
+    assert (
+        read_run(train(options), "last").weights.digest == read_run(unbroken, "last").weights.digest
+    )
+
+
+def test_a_class_that_was_edited_is_neither_scored_nor_resumed(tiny, monkeypatch):
+    options = {"game": GAME, "policy": "own_networks:Ahead", "out": "run", **tiny, "steps": 128}
+    train(TrainOptions(**options))
+    edited = lambda self, seen, _: (self.heads(seen).relu() / 100).unbind(1)  # noqa: E731
+    monkeypatch.setattr(own_networks.Ahead, "forward", edited)
+    with pytest.raises(InputError, match="Ahead has changed since run was trained"):
+        evaluate(GAME, ["run"], 1)
+    with pytest.raises(InputError, match="Ahead has changed"):
+        train(TrainOptions(**options | {"steps": 256}, resume=True))
+
+
+SCRIPT = """
+import torch
+from solitaire_agents import TrainOptions, train
+WIDTH = 3
+SHAPE = (WIDTH, 2)
+
+class Net(torch.nn.Module):
+    reads_afterstates = True
+
+    def __init__(self, rules, space):
+        super().__init__()
+        self.heads = torch.nn.Linear(*SHAPE)
+
+    def forward(self, observations, reveals):
+        return self.heads(observations[:, :WIDTH]).unbind(1)
+
+"""
+
+
+def test_a_class_in_a_script_is_found_without_running_the_rest():
+    Path("try-2.py").write_text(SCRIPT + "run = train(TrainOptions(policy=Net))\nraise SystemExit")
+    assert find_design("try-2.py:Net", {}).kind(None, None).heads.in_features == 3
+    assert not Path("runs").exists()
+    with pytest.raises(InputError, match="defines no Other"):
+        find_design("try-2.py:Other", {})
+
+
+@pytest.mark.slow
+def test_a_run_that_a_script_trained_is_scored_elsewhere(tiny):
+    Path("try-2.py").write_text(SCRIPT + f"train(TrainOptions(policy=Net, **{tiny}))")
+    subprocess.run([sys.executable, "try-2.py"], check=True)
+    assert len(evaluate("mount_olympus", runs := list(Path("runs").iterdir()), 1)) == 1
+    assert list(Path("runs").iterdir()) == runs

@@ -3,10 +3,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import own_learners
 import own_networks
 from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.training import loop
+from solitaire_agents.training.run import loop
 
 
 def test_a_sweep_is_reported_as_a_group_and_can_be_resumed(tiny, command, refusal):
@@ -16,14 +17,26 @@ def test_a_sweep_is_reported_as_a_group_and_can_be_resumed(tiny, command, refusa
     assert "ppo (3 seeds)" in command(f"{line} --seeds 0 1 2 --resume")
     assert "give its --seeds" in refusal(f"{line} --resume")
     assert len(evaluate("castle_mount_tiny", ["sweep"], "1-3").groups["sweep"].members) == 3
+    assert "sweep/seed-1@last" in evaluate("castle_mount_tiny", ["sweep@last"], 1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("policy", ["moves", own_networks.Ahead])
-def test_each_seed_on_workers_equals_that_seed_alone(policy, tiny, monkeypatch):
+@pytest.mark.parametrize(
+    "own", [{}, {"policy": own_networks.Ahead, "learner": own_learners.Replaying}]
+)
+def test_each_seed_on_workers_equals_that_seed_alone(own, tiny, monkeypatch):
+    options = own | (own_learners.SMALL if own else tiny)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0.05)  # So each run travels several times.
-    train(TrainOptions(policy=policy, seeds=[0, 1], workers=2, out="sweep", **tiny))
+    train(TrainOptions(seeds=[0, 1], workers=2, out="sweep", **options))
     for seed in (0, 1):
-        alone = checkpoint(train(TrainOptions(policy=policy, seed=seed, **tiny)))
+        alone = checkpoint(train(TrainOptions(seed=seed, **options)))
         in_sweep = checkpoint(Path(f"sweep/seed-{seed}"))
-        assert all(np.array_equal(alone[name], in_sweep[name]) for name in alone if "/" not in name)
+        assert all(np.array_equal(alone[name], in_sweep[name]) for name in alone if name[0] != ".")
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_each_seed_gets_its_own_callback(workers, tiny):
+    options = {"callback": "own_learners:Noting", "seeds": [3, 4], "workers": workers, "checks": 1}
+    sweep = train(TrainOptions(game="castle_mount_tiny", **tiny | options))
+    for seed in (3, 4):
+        assert (sweep / f"seed-{seed}" / "noted").read_text() == f"seed {seed}, 512 steps"

@@ -1,3 +1,4 @@
+import csv
 import json
 import shlex
 import shutil
@@ -13,9 +14,9 @@ import pytest
 from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main, parse
+from solitaire_agents.cli.train import _unseen_deals
 from solitaire_agents.storage.runs import find_run, read_run
-from solitaire_agents.training import loop
-from solitaire_agents.training.policy_learner import PolicyLearner
+from solitaire_agents.training.run import checks
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 
@@ -28,10 +29,9 @@ def contents(folder):
 
 
 def test_a_short_run_learns_to_win_more(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKS", 1)
     small = Rules(name="small", decks=1, piles=6, dealt=6, lowest_rank=4)
     monkeypatch.setitem(GAMES, small.name, small)
-    quick = {"steps": 30_000, "envs": 64, "batch_size": 128, "validation_deals": 150}
+    quick = {"steps": 30_000, "envs": 64, "batch_size": 128, "validation_deals": 150, "checks": 1}
     options = TrainOptions(game=small.name, reward="win", out=tmp_path, **quick)
     (_, untrained), (_, trained) = read_run(train(options, progress=False)).curve
     assert trained > untrained + 0.2
@@ -72,58 +72,12 @@ def test_the_stored_command_gives_the_stored_options(tiny_run, tiny):
 
 
 def test_the_weights_kept_are_those_that_won_most(tiny, tmp_path, monkeypatch):
-    rates, seen = iter([0.1, 0.2, 0.9, 0.3, 0.3]), []
-
-    def scripted(self, history):
-        if self.folder != tmp_path:  # The rehearsal.
-            return {}
-        seen.append(self.weights()["table"])
-        return {"training_win_rate": 0, "validation_win_rate": next(rates)}
-
-    monkeypatch.setattr(PolicyLearner, "check", scripted)
+    rates = iter([0, 0.1, 0.2, 0.9, 0.3, 0.3])  # The first is the rehearsal's.
+    monkeypatch.setattr(checks, "win_rates", lambda *_: {"validation_win_rate": next(rates)})
     run = read_run(train(TrainOptions(out=tmp_path, **tiny), progress=False))
-    assert [np.array_equal(run.weights.arrays["table"], table) for table in seen].index(True) == 2
     assert run.steps_kept == 256
-
-
-def test_an_interrupted_run_evaluates_and_then_ends_as_if_it_never_stopped(
-    tiny, tiny_run, tmp_path, monkeypatch
-):
-    options = TrainOptions(out=tmp_path, resume=True, **tiny)
-    first_rate = options.settled().learning_rate
-    advance, rates = PolicyLearner.advance, []
-
-    def interrupted_once(self, history):
-        if history.work == 256 and None not in rates:
-            rates.append(None)
-            raise KeyboardInterrupt
-        work = advance(self, history)
-        if work >= 128:  # Not the rehearsal.
-            rates.append(self.model.policy.optimizer.param_groups[0]["lr"] / first_rate)
-        return work
-
-    monkeypatch.setattr(PolicyLearner, "advance", interrupted_once)
-    with pytest.raises(KeyboardInterrupt, match="--resume"):
-        train(options, progress=False)
-    assert evaluate("mount_olympus", [tmp_path], 1, progress=False)[str(tmp_path)].games == 1
-    (tmp_path / "metrics.csv").write_text("env_st")
-    train(options, progress=False)
-    assert rates == [1, pytest.approx(0.75), None, pytest.approx(0.5), pytest.approx(0.25)]
-    assert len((tmp_path / "metrics.csv").read_text().splitlines()) == 1 + 5
-    np.testing.assert_equal(checkpoint(tmp_path)["table"], checkpoint(tiny_run)["table"])
-
-
-def test_a_callback_is_called_and_may_stop_the_run(tiny):
-    from stable_baselines3.common.callbacks import BaseCallback
-
-    class Stopper(BaseCallback):
-        def _on_step(self):
-            self.training_env.env_method("set_starts", [7])
-            return self.num_timesteps < 200
-
-    stopper = Stopper()
-    run = read_run(train(TrainOptions(**tiny), progress=False, callback=stopper))
-    assert stopper.num_timesteps == run.curve[-1][0] == 208
+    assert run.weights.digest == read_run(tmp_path, "256").weights.digest
+    assert run.weights.digest != read_run(tmp_path, "last").weights.digest
 
 
 def test_training_on_named_deals_warns(tiny):
@@ -166,10 +120,18 @@ def test_init_starts_from_the_given_weights(tiny, tmp_path):
         ("--workers 2", "share out --seeds"),
         ("--seeds 1 1", "more than once"),
         ("--threads 0", "threads"),
+        ("--processes 0", "processes"),
+        ("--processes 64 --envs 8192", "past the limit"),
+        ("--checks 0", "checks"),
+        ("--steps 10 --check-at 11", "check_at"),
+        ("--check-deals nothing.txt", "names no deals"),
+        ("--callback nowhere:Logging", "no module nowhere"),
+        ("--callback os:getcwd", "function of `seed`"),
+        ("--callback own_learners:Noting --processes 2", "drop --processes"),
+        ("--init RUN@5", "choose from 0, 128, 256, 384, 512, last"),
         ("--deals nothing.txt", "names no deals"),
         ("--init nowhere", "not a run folder"),
         ("--init pretrained --policy mlp", "not mlp"),
-        ("--game castle_mount --init RUN", "trained on mount_olympus"),
         ("--out RUN", "already holds work"),
         ("--out RUN --resume --steps 99", "was begun with --steps"),
         ("--out RUN --resume --minutes 1", "was begun with no --minutes, --steps"),
@@ -180,7 +142,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(
 ):
     monkeypatch.chdir(tmp_path)
     before = contents(tiny_run)
-    words = [str(tiny_run) if word == "RUN" else word for word in arguments.split()]
+    words = [word.replace("RUN", str(tiny_run)) for word in arguments.split()]
     assert main(["train", *words]) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
@@ -203,7 +165,7 @@ def test_a_run_from_a_later_release_says_so(tmp_path):
     folder = tmp_path / "run"
     shutil.unpack_archive(FIXTURE, folder)
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"version": 3}))
+    (folder / "config.json").write_text(json.dumps(config | {"version": 4}))
     with pytest.raises(ValueError, match="newer release"):
         read_run(folder)
 
@@ -240,3 +202,56 @@ def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
     assert main(arguments) == 0
     assert read_run(folder).curve[: len(begun)] == begun
     assert read_run(folder).curve[-1][0] == 16384
+
+
+def test_the_checks_are_the_users_to_choose_and_each_can_be_played(tiny):
+    chosen = {"check_at": [100, 256], "check_deals": ["1-3", range(5, 7)], "out": "run"}
+    train(TrainOptions(game="castle_mount_tiny", **tiny | chosen))
+    rows = list(csv.DictReader(Path("run/metrics.csv").read_text().splitlines()))
+    assert [row["env_steps"] for row in rows] == ["0", "128", "256", "512"]
+    assert "win_rate_5-6" in rows[0]
+    results = evaluate(
+        "castle_mount_tiny", ["run@0", "run@256", "run@last", "run@128+sample"], "1-3"
+    )
+    for agent, row in {"run@0": rows[0], "run@256": rows[2], "run@last": rows[3]}.items():
+        assert results[agent].wins / 3 == float(row["win_rate_1-3"])
+        assert results[agent].profile.trained_with["env_steps"] == int(row["env_steps"])
+    assert "starting weights" in str(results)
+
+
+@pytest.mark.usefixtures("without_charts")
+def test_a_larger_budget_extends_a_finished_run_and_keeps_its_old_table(tiny, command, monkeypatch):
+    monkeypatch.setattr(checks, "win_rates", lambda *_: {"validation_win_rate": 0})
+    line = f"train --game castle_mount_tiny {flags(tiny)} --checks 2 --out run --resume"
+    command(line)
+    command(f"{line} --steps 1024")
+    run = read_run(Path("run"))
+    assert [steps for steps, _ in run.curve] == [0, 256, 512, 1024]
+    assert (run.options["steps"], run.options["extended_from"]) == (1024, [512])
+    assert Path("run/evaluation-1/games.jsonl").is_file()
+
+
+@pytest.mark.parametrize("seen", [1, 3333, 3334, 10_000])
+def test_the_final_table_never_plays_a_deal_that_picked_the_weights(seen):
+    deals = _unseen_deals(seen)
+    assert len(deals) == 2 * seen
+    assert deals.start >= 200_000 + seen
+
+
+def test_a_network_goes_to_any_game_that_its_weights_fit(tiny):
+    results = evaluate("castle_mount_small", ["pretrained", "heuristic"], "1-20")
+    assert results["pretrained"].wins > results["heuristic"].wins
+    assert "trained on castle_mount" in str(results)
+    run = train(TrainOptions(game="castle_mount_tiny", init="pretrained-v2", **tiny | {"steps": 1}))
+    assert "which was trained on castle_mount" in str(evaluate("castle_mount_tiny", [run], 1))
+    with pytest.raises(ValueError, match="trained on castle_mount_tiny, not mount_olympus"):
+        train(TrainOptions(init=run, **tiny))
+
+
+def test_a_version_3_run_still_plays_as_it_did_and_resumes(resume):
+    shutil.unpack_archive(FIXTURE.with_name("run-v3.zip"), "run")
+    score = evaluate("castle_mount_tiny", ["run@last"], "1-5")["run@last"]
+    assert score.outcomes["moves"].tolist() == json.loads(Path("run/moves.json").read_text())
+    assert score.profile.trained_with["unfinished"]
+    assert resume(Path("run")) == 0
+    assert read_run(Path("run")).is_finished

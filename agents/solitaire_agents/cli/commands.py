@@ -16,7 +16,7 @@ from solitaire_envs.errors import InputError, check_choice
 
 PROGRAM = "solitaire-rl"
 COMMANDS = {
-    "train": "train a PPO agent",
+    "train": "train an agent, by PPO or by your own learner",
     "evaluate": "play agents on the same deals, and compare them",
     "compare": "report on saved results, without playing again",
     "solve": "find out which deals can be won",

@@ -78,10 +78,13 @@ def _agents(*names: str) -> None:
 
 
 def _training() -> None:
-    from solitaire_agents.training.session import rehearse
+    from solitaire_agents.training.launch.launching import for_rehearsal
+    from solitaire_agents.training.launch.planning import plan_of
+    from solitaire_agents.training.run.running import rehearse
+    from solitaire_agents.training.run.team import Team
 
-    rehearse(TrainOptions(guide_games=1).settled())
-    rehearse(TrainOptions(game="castle_mount").settled())
+    for options in (TrainOptions(guide_games=1), TrainOptions(game="castle_mount")):
+        rehearse(Team(), for_rehearsal(plan_of(options.settled())), None)
     game = Game("mount_olympus", 1)
     for observation in OBSERVATIONS:
         setup = Setup(game.rules, observation=observation)

@@ -1,18 +1,15 @@
 """Play in the browser."""
 
 import math
-import os
-import re
 import threading
 import warnings
 import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.players.lookup import BUILT_IN, members_of
+from solitaire_agents.players.lookup import BUILT_IN, game_of, members_of
 from solitaire_agents.search.solver import Limits
 from solitaire_agents.storage.results import SUMMARY_FILE
-from solitaire_agents.storage.runs import CONFIG_FILE, read_config
 from solitaire_agents.viewer.history import deal_address
 from solitaire_agents.viewer.library import Library, Shelf, edition_of, shelve
 from solitaire_agents.viewer.replay import SEES_THE_STOCK, locate_games
@@ -24,7 +21,6 @@ from solitaire_envs.rules.deals import as_deal
 from solitaire_envs.rules.games import GAMES, MOUNT_OLYMPUS, find_rules
 from solitaire_envs.text.position import read_position
 
-_HOW_TO_PLAY = re.compile(r"(@(last|\d+))?(\+(search(:\d+)?|sample))?$")
 _BEST_FIRST = ("pretrained", "heuristic")  # The page opens on the first that can play its game.
 
 
@@ -109,9 +105,7 @@ def _each_run(agents: tuple[str, ...]) -> list[str]:
 
 def _trained_games(agents: list[str]) -> list[Rules]:
     """The game of each agent that is a run."""
-    folders = (_HOW_TO_PLAY.sub("", agent) for agent in agents if agent not in BUILT_IN)
-    # Unlike Path's methods, those of os.path take any text without raising.
-    return [read_config(Path(it))[0] for it in folders if os.path.isfile(Path(it, CONFIG_FILE))]  # noqa: PTH113
+    return [rules for rules in map(game_of, agents) if rules is not None]
 
 
 def _rules(options: Options, default: Rules) -> Rules:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solitaire_agents.evaluation.arguments import as_path
 from solitaire_agents.evaluation.statistics import Interval, Wins, wilson_interval
+from solitaire_agents.storage.files import as_path
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict, known_verdicts

@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solitaire_agents.evaluation.arguments import as_list
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, Wins, group_interval
 from solitaire_agents.storage.results import Profile, check_name
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, as_list
 
+_MOST_MEMBERS = 10_000
 GroupNames: TypeAlias = Mapping[str, Sequence[str | os.PathLike[str]]]
 
 
@@ -46,7 +46,7 @@ def check_groups(groups: GroupNames, agents: Sequence[str]) -> dict[str, list[st
     if not isinstance(groups, Mapping):
         raise InputError("groups must be a dict from a group's name to a list of agents' names")
     named = {
-        name: [str(member) for member in as_list(f"the group {name!r}", members)]
+        name: [str(member) for member in as_list(f"the group {name!r}", members, _MOST_MEMBERS)]
         for name, members in groups.items()
     }
     free = set(agents)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from solitaire_agents.networks.network import Floats, Network, Numbers
-from solitaire_agents.storage.runs import Arrays
+from solitaire_agents.storage.weights import Arrays
 from solitaire_envs.engine.compiling import kernel
 
 # From weights, and whether a gradient will be wanted, to outputs and the function that gives it.
@@ -55,7 +55,6 @@ class LayeredNetwork(Network):
     """A network that is written in `self.layers`."""
 
     layers: Layers
-    is_thread_safe = True
 
     @abstractmethod
     def new_weights(self, rng: np.random.Generator) -> Arrays: ...

@@ -1,17 +1,17 @@
-"""Finding a network by its name."""
+"""Making a network from its name, and giving it the weights of a run."""
 
-import importlib
-import sys
+import inspect
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from solitaire_agents.extras import needs_extra
-from solitaire_agents.networks.network import Network
-from solitaire_agents.storage.runs import Run, Weights
+from solitaire_agents.networks.fingerprint import fingerprint, is_same
+from solitaire_agents.networks.naming import find_named
+from solitaire_agents.networks.network import Network, NotANumberError
+from solitaire_agents.storage.runs import Run
+from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
-from solitaire_envs.rules.importing import IMPORT_NAME, import_named
 
 # Each is a subclass of `Network` or of `torch.nn.Module`, which is imported only when it is used.
 NETWORKS = {
@@ -19,58 +19,62 @@ NETWORKS = {
     "mlp": "solitaire_agents.networks.mlp:Mlp",
     "tokens": "solitaire_agents.networks.tokens:TokenNetwork",
 }
-_given: dict[str, type] = {}  # Classes that this process was handed, which may not be importable.
 
 
-def name_of(policy: str | type) -> str:
-    """The name under which a run folder keeps a policy."""
-    if isinstance(policy, str):
-        return policy
-    if not isinstance(policy, type):
-        raise InputError(f"a policy is a name or a class, not {policy!r}")
-    module = policy.__module__
-    if module in ("__main__", "__mp_main__"):  # Later, a script can be imported by its file's name.
-        module = Path(getattr(sys.modules["__main__"], "__file__", "__main__")).stem
-    name = f"{module}:{policy.__qualname__}"
-    _given[name] = policy
-    return name
+@dataclass(frozen=True)
+class Design:
+    """A kind of network. It can be sent to a worker."""
+
+    name: str
+    kind: Any
+    options: Mapping[str, Any]
+
+    def build(self, rules: Rules, reward: str, weights: Arrays | None = None) -> Network:
+        """Raise ValueError if the weights do not fit."""
+        if self.name in NETWORKS and issubclass(self.kind, Network):
+            known = list(inspect.signature(self.kind).parameters)[2:]
+            if unknown := [option for option in self.options if option not in known]:
+                raise InputError(f"the policy {self.name} has no option {unknown[0]!r}")
+            network: Network = self.kind(rules, reward, **self.options)
+        else:
+            from solitaire_agents.networks.modules import network_of
+
+            network = network_of(self.name, self.kind, self.options, rules, reward)
+        if weights is not None:
+            network.load(weights)
+        return network
 
 
-def find_class(policy: str | type) -> Any:
-    if not isinstance(policy, str):
-        return policy
-    if policy in _given:
-        return _given[policy]
-    if policy in NETWORKS:
-        module, _, name = NETWORKS[policy].partition(":")
-        with needs_extra("train"):
-            return getattr(importlib.import_module(module), name)
-    if IMPORT_NAME.fullmatch(policy):
-        return import_named("policy", policy)
-    raise InputError(
-        f"unknown policy {policy!r}: choose from {', '.join(NETWORKS)} or module:Class"
-    )
+def find_design(name: str, options: Mapping[str, Any]) -> Design:
+    return Design(name, find_named("policy", name, NETWORKS), options)
 
 
-def new_network(
-    name: str, design: Any, options: Mapping[str, Any], rules: Rules, reward: str
-) -> Network:
-    """`design` is what `find_class` gave for the name."""
-    if name in NETWORKS and issubclass(design, Network):
-        if options:
-            raise InputError(f"the policy {name} has no option {next(iter(options))!r}")
-        return design(rules, reward)  # type: ignore[no-any-return]
-    from solitaire_agents.networks.modules import network_of
-
-    return network_of(name, design, options, rules, reward)
-
-
-def trained_network(run: Run, design: Any, weights: Weights, rules: Rules, reward: str) -> Network:
-    network = new_network(
-        run.options["policy"], design, run.options["policy_options"], rules, reward
-    )
+def design_of(run: Run) -> Design:
+    """The run's design as its code now stands, checked to be the one that was trained."""
+    design, weights = find_design(run.options["policy"], run.options["policy_options"]), run.weights
     try:
-        network.load(weights.arrays)
+        network = design.build(run.rules, run.options["reward"], weights.arrays)
+        outputs = fingerprint(network)
+    except NotANumberError:
+        raise InputError(f"cannot use {weights.where}: its outputs are not all finite") from None
     except ValueError as error:
         raise InputError(f"cannot read {weights.where}: {error}") from None
-    return network
+    if not is_same(outputs, weights.notes.get("fingerprint", outputs), network.rounding):
+        raise InputError(
+            f"{design.name} has changed since {run.folder} was trained: with those weights it "
+            "now gives other outputs. Put the class back as it was, and give the new one a new name"
+        )
+    return design
+
+
+def trained_network(run: Run, design: Design, rules: Rules, reward: str) -> Network:
+    """The run's network, for its own game or for any other that its weights fit."""
+    try:
+        return design.build(rules, reward, run.weights.arrays)
+    except ValueError as error:
+        if run.rules.is_same_game(rules):
+            raise InputError(f"cannot use {run.weights.where}: {error}") from None
+        other = "other rules of that name" if rules.name == run.rules.name else rules.name
+        raise InputError(
+            f"{run.folder} was trained on {run.rules.name}, not {other}, and its weights do not fit"
+        ) from None

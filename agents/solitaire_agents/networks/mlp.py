@@ -6,7 +6,7 @@ import numpy as np
 
 from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
 from solitaire_agents.networks.network import Numbers, ObservationNetwork
-from solitaire_agents.storage.runs import Arrays
+from solitaire_agents.storage.weights import Arrays
 from solitaire_envs.engine.records import Observations
 
 _HIDDEN = 64

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.extras import needs_extra
+from solitaire_agents.networks.fingerprint import fingerprint
 from solitaire_agents.networks.network import (
     Floats,
     Judgement,
@@ -15,7 +16,7 @@ from solitaire_agents.networks.network import (
     Numbers,
     ObservationNetwork,
 )
-from solitaire_agents.storage.runs import Arrays
+from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules, States
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.records import Flags, Masks, Observations, Positions
@@ -27,7 +28,10 @@ from solitaire_envs.rules.importing import UserCodeError
 with needs_extra("train"):
     import torch
 
+    from solitaire_agents.networks.randomness import Generators
+
 _VALUE_IN_LOGIT = 30.0  # With much more, the noise in a young value drowns the preference.
+_ROUNDING_IN_EPSILONS = 8
 _ENTRIES_AT_ONCE = 500_000  # Of observations. More are slower, since the layers leave the cache.
 
 
@@ -70,7 +74,7 @@ class _ModuleNetwork(Network):
         self._rows_at_once = _ENTRIES_AT_ONCE // np.prod(self.setup.shapes[self.observation])
 
     def load(self, weights: Arrays) -> None:
-        with torch.random.fork_rng(devices=[]):
+        with Generators().seeded(0):
             self._module = self._build().eval()
         try:
             self._module.load_state_dict({name: torch.tensor(it) for name, it in weights.items()})
@@ -79,28 +83,51 @@ class _ModuleNetwork(Network):
 
     def prepare_training(self, rng: np.random.Generator) -> Any:
         self._module, self._is_training = self._build(), True
-        if not any(parameter.requires_grad for parameter in self._module.parameters()):
-            raise InputError(f"the policy {self._name} has no parameters to train")
-        return self._module
+        if any(torch.nn.parameter.is_lazy(it) for it in self._module.state_dict().values()):
+            with torch.no_grad():
+                self._module.eval()
+                fingerprint(self)  # A lazy layer makes its weights in its first pass.
+        return self._module.train()
+
+    def probing(self) -> contextlib.AbstractContextManager[None]:
+        return Generators(self._module).seeded(0)
+
+    @property
+    def design(self) -> str:  # type: ignore[override]
+        with contextlib.suppress(OSError, TypeError):  # As in an interactive session.
+            return repr(self._module) + inspect.getsource(self._type.forward)
+        return repr(self._module)
 
     def _build(self) -> Any:
+        space = observation_space(self.rules, self.observation)
         with self._users_code():
-            return self._type(
-                self.rules, observation_space(self.rules, self.observation), **self._options
-            )
+            module = self._type(self.rules, space, **self._options)
+        if not any(parameter.requires_grad for parameter in module.parameters()):
+            raise InputError(f"the policy {self._name} has no parameters to train")
+        dtypes = {it.dtype for it in module.parameters() if it.is_floating_point()}
+        self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else torch.float32
+        coarsest = max((torch.finfo(it).eps for it in dtypes), default=0)
+        self.rounding = max(Network.rounding, _ROUNDING_IN_EPSILONS * coarsest)
+        return module
 
     def _call(self, shapes: str, *inputs: Any) -> tuple[Numbers, Numbers]:
         if self._is_training:
-            return self._outputs(shapes, inputs)
-        starts = range(0, max(len(inputs[0]), 1), self._rows_at_once)
+            # In training mode, a layer may look across the batch. A GPU is quicker with it whole.
+            is_whole = self._module.training or not next(self._module.parameters()).is_cpu
+            return (self._outputs if is_whole else self._in_pieces)(shapes, inputs)
         with torch.no_grad(), torch_threads(1):
-            pieces = ([array[at : at + self._rows_at_once] for array in inputs] for at in starts)
-            first, second = zip(*(self._outputs(shapes, piece) for piece in pieces), strict=True)
-        return torch.cat(first).numpy(), torch.cat(second).numpy()
+            first, second = self._in_pieces(shapes, inputs)
+        return first.numpy(), second.numpy()
+
+    def _in_pieces(self, shapes: str, inputs: Any) -> tuple[Any, Any]:
+        starts = range(0, max(len(inputs[0]), 1), self._rows_at_once)
+        pieces = ([array[at : at + self._rows_at_once] for array in inputs] for at in starts)
+        first, second = zip(*(self._outputs(shapes, piece) for piece in pieces), strict=True)
+        return torch.cat(first), torch.cat(second)
 
     def _outputs(self, names: str, inputs: Any) -> tuple[Any, Any]:
         with self._users_code():
-            outputs = self._module(*map(self._tensor, inputs))
+            outputs = self._module(*map(self._input, inputs))
         count = len(inputs[0])
         wanted = [(count,) if self.reads_afterstates else (count, self.rules.actions), (count,)]
         parts = outputs if isinstance(outputs, tuple | list) else [outputs]
@@ -111,6 +138,11 @@ class _ModuleNetwork(Network):
                 f"{wanted[1]}, not {' and '.join(map(str, given))}"
             )
         return parts[0].float(), parts[1].float()
+
+    def _input(self, array: Any) -> Any:
+        """Real numbers come in the module's own dtype, if it has just one."""
+        tensor = self._tensor(array)
+        return tensor.to(self._dtype) if tensor.is_floating_point() else tensor
 
     def _tensor(self, array: Any) -> Any:
         return torch.from_numpy(array).to(next(self._module.parameters()).device)

@@ -1,17 +1,19 @@
 """What every network can do, whatever its design and whoever wrote it."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.storage.runs import Arrays
+from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules, States
 from solitaire_envs.engine.positions import observe_positions, score_positions
 from solitaire_envs.engine.records import Actions, Masks, Observations, Positions, Rows
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.setup import Setup
+from solitaire_envs.game.states import episodes_of, setup_of
 
 Floats: TypeAlias = NDArray[np.float32]
 Numbers: TypeAlias = Any  # A torch tensor while a network trains, and `Floats` while it plays.
@@ -28,7 +30,7 @@ class Judgement(NamedTuple):
     actions: Actions
     logits: Numbers
     returns: Numbers
-    """The reward expected from then on: for each move if it reads afterstates, else by state."""
+    """The reward expected from the move, or from its state if the network reads no afterstates."""
 
 
 class Network(ABC):
@@ -42,7 +44,10 @@ class Network(ABC):
     """What a table of results says that it is."""
     moves_at_once = 2**30
     """How many moves one pass should take, at most, on a CPU."""
-    is_thread_safe = False
+    rounding = 1e-3
+    """How far its outputs may differ on another CPU, as a share of the largest."""
+    design = ""
+    """Differs between networks that share a name and options, but not their code."""
 
     def __init__(self, rules: Rules, reward: str) -> None:
         self.rules = rules
@@ -68,18 +73,29 @@ class Network(ABC):
         """Weights or a checkpoint that an earlier release stored, as this one trains them."""
         return weights
 
+    def starting_from(self, weights: Arrays) -> Arrays:
+        """The first weights of a run that starts from another's."""
+        return self.upgraded(weights)
+
+    def probing(self) -> contextlib.AbstractContextManager[None]:
+        """While its fingerprint is taken, its outputs depend on nothing but its inputs."""
+        return contextlib.nullcontext()
+
+    def under_own_reward(self, states: States) -> States:
+        """Its returns are in the reward that it was trained on, whichever the states have."""
+        is_same = setup_of(states).reward == self.setup.reward
+        return states if is_same else States(self.setup, episodes_of(states))
+
     def judge(self, states: States) -> tuple[Floats, Floats]:
         """Each action's logit, which is -inf if it would not be played, and each state's value."""
         masks = states.masks()
-        rows, actions, listed, returns = self.forward(states, masks)
+        rows, actions, listed, returns = self.forward(self.under_own_reward(states), masks)
         if not np.isfinite(listed).all():
             raise NotANumberError("the network's outputs have turned NaN or infinite")
         logits = np.full(masks.shape, -np.inf, np.float32)
         logits[rows, actions] = listed
-        if self.reads_afterstates:
-            gains = probabilities(logits)[rows, actions] * returns
-            returns = np.bincount(rows, gains, len(masks)).astype(np.float32)
-        return logits, returns
+        gains = probabilities(logits)[rows, actions] * returns
+        return logits, np.bincount(rows, gains, len(masks)).astype(np.float32)
 
     def observe(self, positions: Positions) -> tuple[Observations, Floats]:
         """Each position's observation, and the score that it has already."""
@@ -110,7 +126,7 @@ class ObservationNetwork(Network):
     def forward(self, states: States, masks: Masks) -> Judgement:
         logits, values = self.read(states.observe(self.observation))
         rows, actions = masks.nonzero()
-        return Judgement(rows, actions, logits[rows, actions], values)
+        return Judgement(rows, actions, logits[rows, actions], values[rows])
 
     def value(self, positions: Positions) -> Floats:
         observations, scores = self.observe(positions)

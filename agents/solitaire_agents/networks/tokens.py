@@ -7,6 +7,8 @@ layer reads each pile. Another reads each face beside its neighbours in suit and
 of both go to the heads, so what it learns of one pile or suit holds for all.
 """
 
+from typing import Any
+
 import torch
 from gymnasium.spaces import Box
 from torch import Tensor, nn
@@ -30,7 +32,7 @@ class TokenNetwork(nn.Module):
 
     def __init__(self, rules: Rules, observation_space: Box, width: int = 32) -> None:
         super().__init__()
-        self.piles, self.step, self.first_rank = rules.piles, rules.step, rules.first_rank
+        self.piles, self.neighbours = rules.piles, neighbours_of_faces(rules)
         self.pile_layer = nn.Linear(PILE_SORTS, width)
         self.face_layer = nn.Linear(3 * PLACES, width, bias=False)
         self.rank_layer = nn.Linear(3 * PLACES, width, bias=False)
@@ -48,7 +50,7 @@ class TokenNetwork(nn.Module):
         link, is_in_pile = links(cards), cards["where"] == IN_PILE
         place = (cards["depth"] - 1).clamp(0, DEPTHS - 1) * LINKS + link
         piles = self.read_piles(cards, place, link)
-        faces = self.read_faces(cards, place.where(is_in_pile, PLACES - cards["where"]))
+        faces = self.read_faces(place.where(is_in_pile, PLACES - cards["where"]))
         pooled, totals = torch.cat([piles, FACE_GAIN * faces], 1), self.totals(cards, reveals)
         hidden = self.hidden(torch.cat([POOL_GAIN * pooled, totals], 1)).relu()
         preferences, values = self.heads(hidden).unbind(1)
@@ -69,20 +71,54 @@ class TokenNetwork(nn.Module):
         counts = count(sorts, self.piles + 1, PILE_SORTS)
         return self.pile_layer(counts)[:, 1:].relu().sum(1)  # type: ignore[no-any-return]
 
-    def read_faces(self, cards: dict[str, Tensor], place: Tensor) -> Tensor:
-        ranks = RANKS - self.first_rank + 2 * self.step  # With an empty step at each end.
-        face = (cards["rank"] - self.first_rank + self.step) * SUITS + cards["suit"]
-        counts = count(face * PLACES + place, ranks, SUITS, PLACES)
-        lower, same, higher = counts.unfold(1, ranks - 2 * self.step, self.step).unbind(1)
-        around = torch.cat([it.movedim(-1, 1) for it in (lower, same, higher)], -1)
-        of_rank = self.rank_layer(around.sum(2, keepdim=True)) / 2 + self.rank_bias
-        return (self.face_layer(around) + of_rank).relu_().sum((1, 2))  # type: ignore[no-any-return]
+    def read_faces(self, place: Tensor) -> Tensor:
+        neighbours = self.neighbours.to(place.device)
+        with_no_card = nn.functional.pad(place, (0, 1), value=PLACES).int()
+        places = with_no_card.gather(1, neighbours.flatten().expand(len(place), -1))
+        starts = torch.arange(3, dtype=torch.int, device=place.device) * (PLACES + 1)
+        places += starts[:, None].expand(neighbours.shape).flatten()
+        around = places.view(len(place), *neighbours.shape)
+        of_face = sum_of_rows(as_table(self.face_layer), around.flatten(3))
+        of_rank = sum_of_rows(as_table(self.rank_layer) / 2, around.flatten(2))
+        hidden = of_face + (of_rank[:, :, None] + self.rank_bias)
+        return hidden.relu_().sum((1, 2))  # type: ignore[no-any-return]
+
+
+def neighbours_of_faces(rules: Rules) -> Tensor:
+    """By rank and suit, the tokens a step lower, alike and a step higher. Past the last is none."""
+    tokens = torch.arange(rules.cards).view(-1, rules.suits, rules.decks)
+    margins = (0, 0, 0, SUITS - rules.suits, rules.step, rules.step)
+    padded = nn.functional.pad(tokens, margins, value=rules.cards)
+    return torch.stack([padded.narrow(0, rules.step * it, len(tokens)) for it in range(3)], 2)
+
+
+def as_table(layer: nn.Linear) -> Tensor:
+    """A row for each place of each of three neighbours, and one of zeros for no card."""
+    by_neighbour = layer.weight.T.reshape(3, PLACES, -1)
+    return nn.functional.pad(by_neighbour, (0, 0, 0, 1)).flatten(0, 1).contiguous()
+
+
+class SumOfRows(torch.autograd.Function):
+    """`table[rows].sum(-2)`. For a table this small, its gradient is quicker than torch's own."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, rows: Tensor) -> Tensor:
+        context.bags, context.size = rows.flatten(0, -2), len(table)
+        sums = nn.functional.embedding_bag(context.bags, table, mode="sum")
+        return sums.view(*rows.shape[:-1], table.shape[1])
+
+    @staticmethod
+    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor, None]:
+        return count(context.bags, context.size).T @ upstream[0].flatten(0, -2), None
+
+
+sum_of_rows: Any = SumOfRows.apply
 
 
 def links(cards: dict[str, Tensor]) -> Tensor:
     """How each card stands to the one under it."""
     under = cards["under"]
-    if_it_fits = ON_A_FIT - (under % SUITS == cards["suit"]).short()
+    if_it_fits = ON_A_FIT - ((under & (SUITS - 1)) == cards["suit"]).short()
     otherwise = ON_HIGHER + (under < cards["rank"] * SUITS).short()
     return if_it_fits.where(cards["fits"] == 1, otherwise) * (under != 0)
 

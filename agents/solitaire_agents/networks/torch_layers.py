@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from solitaire_agents.storage.runs import Arrays
+from solitaire_agents.storage.weights import Arrays
 
 
 class TorchLayers(nn.Module):

@@ -41,7 +41,8 @@ def cluster_workers(address: str) -> Iterator[Pool]:
     with client:
         _check_workers(client, address)
         client.register_plugin(_StopCancelled())
-        submit = functools.partial(client.get_executor(pure=False).submit, _in_own_process)
+        executor = client.get_executor(pure=False)
+        submit = functools.partial(executor.submit, _in_own_process, _versions())
         try:
             yield Pool(submit, functools.partial(_threads, client))
         except (dask.KilledWorker, BrokenExecutor) as error:
@@ -64,21 +65,24 @@ def _check_workers(client: Any, address: str) -> None:
         client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
     except TimeoutError as error:
         raise InputError(f"the scheduler at {address} has no workers") from error
-    python = platform.python_version_tuple()[:2]  # Code is sent as bytecode.
-    for worker, theirs in client.run(platform.python_version_tuple).items():
-        if tuple(theirs[:2]) != python:
-            versions = ".".join(theirs[:2]), ".".join(python)
-            raise InputError(
-                "the worker at {} has Python {}, and needs {}".format(worker, *versions)
-            )
-    ours = importlib.metadata.version(_DISTRIBUTION)
     installed = client.run(importlib.metadata.version, _DISTRIBUTION, on_error="return")
     for worker, theirs in installed.items():
-        if theirs != ours:
-            raise InputError(f"the worker at {worker} needs {_DISTRIBUTION} {ours} installed")
+        if isinstance(theirs, Exception):
+            raise InputError(f"the worker at {worker} needs {_DISTRIBUTION} installed")
 
 
-def _in_own_process(function: Callable[..., Any], *arguments: object) -> Any:
+def _versions() -> dict[str, str]:
+    """What a worker must share with us. Code is sent as bytecode."""
+    python = ".".join(platform.python_version_tuple()[:2])
+    return {"Python": python, _DISTRIBUTION: importlib.metadata.version(_DISTRIBUTION)}
+
+
+def _in_own_process(needs: dict[str, str], function: Callable[..., Any], *arguments: object) -> Any:
+    # With each job, since a worker may join at any time.
+    for name, has in _versions().items():
+        if has != needs[name]:
+            worker = dask.get_worker().address
+            raise InputError(f"the worker at {worker} has {name} {has}, and needs {needs[name]}")
     key = dask.get_worker().get_current_task()
     for tries_left in reversed(range(_TRIES)):
         if getattr(_this_thread, "processes", None) is None:

@@ -11,8 +11,12 @@ _SECONDS_BEFORE_SHOWING = 1.0  # Quick jobs and bad input print no bar.
 _SECONDS_BETWEEN_UPDATES = 0.5
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    _lock = threading.RLock()  # tqdm's own is a semaphore, which a process that is killed leaks.
+
+
 def progress_bar(total: float, done: float, shown: bool, **looks: Any) -> "tqdm[NoReturn]":
-    return tqdm(
+    return _Bar(
         total=total,
         initial=done,
         disable=not shown,

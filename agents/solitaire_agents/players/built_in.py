@@ -52,6 +52,9 @@ class PolicyAgent(Agent):
     def choose(self, states: States, rngs: Rngs) -> Any:
         return pick(self._network.judge(states)[0], rngs if self._samples else None)
 
+    def probabilities(self, states: States) -> Floats:
+        return probabilities(self._network.judge(states)[0])
+
     def assess(self, states: States) -> tuple[Floats, float]:
         logits, values = self._network.judge(states)
         return probabilities(logits)[0], float(values[0])
@@ -83,6 +86,10 @@ class SearchAgent(Agent):
     def reset(self) -> None:
         self._plan: deque[tuple[bytes, int]] = deque()  # The piles to expect, and what to do then.
         self._has_given_up = False
+
+    def for_another_game(self) -> "SearchAgent":
+        """It has a plan of its own, and shares the planner."""
+        return SearchAgent(self.profile, lambda: self._planner)
 
     def rehearse(self, states: States) -> None:
         game = states.game(0)

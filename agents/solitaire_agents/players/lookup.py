@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.analysis.deadlock import can_deadlock
-from solitaire_agents.networks.lookup import find_class, trained_network
+from solitaire_agents.networks.lookup import design_of, trained_network
+from solitaire_agents.networks.naming import short_name
 from solitaire_agents.networks.network import Network
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import HeuristicAgent, PolicyAgent, RandomAgent, SearchAgent
@@ -20,7 +21,15 @@ from solitaire_agents.search.planning import Planner, default_budget
 from solitaire_agents.search.solver import MAX_POSITIONS
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.results import Profile
-from solitaire_agents.storage.runs import PRETRAINED, Run, find_run, runs_in_sweep
+from solitaire_agents.storage.runs import (
+    LATER_OPTIONS,
+    PRETRAINED,
+    Run,
+    find_run,
+    read_config,
+    runs_in_sweep,
+    split_check,
+)
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, as_whole
 from solitaire_envs.rules.importing import IMPORT_NAME
@@ -36,8 +45,17 @@ _SB3 = re.compile(r"(?is)(.+?\.zip)(?:\+(.+))?")
 _NOT_PART_OF_A_RECIPE = ("seed", "out", "resume", "threads")
 
 
+class NamedAgent:
+    """An object that stands for an agent's name."""
+
+    def __init__(self, source: str | os.PathLike[str]) -> None:
+        self.source, self.__name__ = source, os.fspath(source)
+
+
 def find_agent(agent: object, rules: Rules, name: str | None = None) -> Agent:
     """The agent that a name or path stands for, or a user's own function or object."""
+    if isinstance(agent, NamedAgent):
+        agent, name = agent.source, name or own_name(agent)
     if not isinstance(agent, str | os.PathLike):
         return OwnAgent(own_name(agent) if name is None else name, agent)
     text = os.fspath(agent)
@@ -48,7 +66,8 @@ def find_agent(agent: object, rules: Rules, name: str | None = None) -> Agent:
         return BASELINES[text](Profile(name, identity=text))  # type: ignore[abstract,unused-ignore]
     source, searches, budget, samples = _split(text)
     # Unlike Path's methods, those of os.path take any text without raising.
-    is_run = PRETRAINED.fullmatch(source) or os.path.isdir(source)  # noqa: PTH112
+    folder = split_check(source)[0]
+    is_run = PRETRAINED.fullmatch(folder) or os.path.isdir(folder)  # noqa: PTH112
     if searches and (is_run or not source):
         return _search_agent(name, find_run(source, rules) if source else None, budget, rules)
     if is_run:
@@ -67,7 +86,7 @@ def find_agent(agent: object, rules: Rules, name: str | None = None) -> Agent:
         return imported_agent(name, text)
     raise InputError(
         f"unknown agent {text!r}: give {', '.join(BUILT_IN)}, "
-        "a run folder, RUN+search, RUN+sample, an SB3 .zip or module:name"
+        "a run folder, RUN@last, RUN+search, RUN+sample, an SB3 .zip or module:name"
     )
 
 
@@ -76,10 +95,21 @@ def members_of(agent: object) -> dict[str, str]:
     if not isinstance(agent, str | os.PathLike):
         return {}
     text = os.fspath(agent)
-    source = _split(text)[0]
-    is_folder = text not in BUILT_IN and os.path.isdir(source)  # noqa: PTH112
-    runs = runs_in_sweep(Path(source)) if is_folder else []
-    return {run.name: f"{run}{text.removeprefix(source)}" for run in runs}
+    folder = _folder_of(text)
+    runs = [] if folder is None else runs_in_sweep(Path(folder))
+    return {run.name: f"{run}{text.removeprefix(folder or '')}" for run in runs}
+
+
+def game_of(name: str) -> Rules | None:
+    """The game that an agent was trained on, if its name starts with a run folder."""
+    folder = _folder_of(name)
+    return None if folder is None else read_config(Path(folder))[0]
+
+
+def _folder_of(name: str) -> str | None:
+    """The folder of a run or a sweep that an agent's name starts with, if any."""
+    folder = split_check(_split(name)[0])[0]
+    return folder if name not in BUILT_IN and os.path.isdir(folder) else None  # noqa: PTH112
 
 
 def _split(text: str) -> tuple[str, bool, str | None, bool]:
@@ -95,7 +125,7 @@ def _split(text: str) -> tuple[str, bool, str | None, bool]:
 
 def _policy_agent(name: str, run: Run, samples: bool, rules: Rules) -> Agent:
     reward = run.options["reward"]
-    build = _builder(run, rules, reward)
+    build = functools.partial(trained_network, run, design_of(run), rules, reward)
     profile = _profile(name, run, build(), rules, samples=samples)
     return PolicyAgent(profile, build, reward, samples)
 
@@ -107,6 +137,7 @@ def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rule
         return SearchAgent(
             Profile(name, "search", budget), functools.partial(Planner, rules, budget)
         )
+    design = design_of(run)
     # A guide's value is the chance to win from a position that has passed the test for deadlock.
     guide = run.read_guide() if can_deadlock(rules) else None
     run, reward = (
@@ -114,14 +145,9 @@ def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rule
         if guide is None
         else (dataclasses.replace(run, weights=guide), "win")
     )
-    build = _builder(run, rules, reward)
+    build = functools.partial(trained_network, run, design, rules, reward)
     profile = _profile(name, run, build(), rules, budget=budget)
     return SearchAgent(profile, functools.partial(_guided_planner, build, reward, rules, budget))
-
-
-def _builder(run: Run, rules: Rules, reward: str) -> Callable[[], Network]:
-    design = find_class(run.options["policy"])
-    return functools.partial(trained_network, run, design, run.weights, rules, reward)
 
 
 def _guided_planner(
@@ -138,21 +164,24 @@ def _profile(
     budget: int | None = None,
     samples: bool = False,
 ) -> Profile:
-    options = {key: value for key, value in run.options.items() if key not in _NOT_PART_OF_A_RECIPE}
-    if budget is None:
-        options["guide_games"] = None  # Only a search uses the guide.
-    given = {key: value for key, value in options.items() if value not in (None, {})}
-    recipe = json.dumps([given, repr(run.rules), budget, samples], sort_keys=True, default=str)
+    is_other_game = not run.rules.is_same_game(rules)
+    is_untrained = not (run.steps_kept or run.weights.notes.get("games"))
     facts: dict[str, Any] = {
         "version": run.version,
         "env_steps": run.steps_kept,
         "observation": network.observation,
         "reward": run.options["reward"],
-        "policy": run.options["policy"],
+        "policy": short_name(run.options["policy"]),
+        "learner": short_name(run.options["learner"]),
+        "learner_options": run.options["learner_options"] or None,
+        "checkpoint": run.check,
+        "untrained": is_untrained or None,
+        "unfinished": not run.is_finished or None,
         "method": network.description,
         "teacher": "; ".join(_teachers(run)),
         "samples_moves": samples,
-        "trained_under": _other_options(run.rules, rules),
+        "trained_on": run.rules.name if is_other_game else None,
+        "trained_under": None if is_other_game else _other_options(run.rules, rules),
     }
     return Profile(
         name,
@@ -160,19 +189,36 @@ def _profile(
         budget=budget,
         trained_with={key: fact for key, fact in facts.items() if fact is not None},
         curve=list(run.curve),
-        recipe=hashlib.sha256(recipe.encode()).hexdigest(),
+        recipe=_recipe(run, network, budget, samples),
         training_seed=run.options["seed"],
     )
+
+
+def _recipe(run: Run, network: Network, budget: int | None, samples: bool) -> str:
+    """Equal for runs that differ only in their seed, in this release and in earlier ones."""
+    options = {key: value for key, value in run.options.items() if key not in _NOT_PART_OF_A_RECIPE}
+    if budget is None:
+        options["guide_games"] = None  # Only a search uses the guide.
+    if "fingerprint" in run.weights.notes:
+        options |= {"design": network.design or None}
+    options["check"] = run.check
+    given = {key: it for key, it in options.items() if it not in (None, LATER_OPTIONS.get(key))}
+    recipe = json.dumps([given, repr(run.rules), budget, samples], sort_keys=True, default=str)
+    return hashlib.sha256(recipe.encode()).hexdigest()
 
 
 def _teachers(run: Run) -> list[str]:
     teachers = []
     if run.options["init"] is not None:
-        teachers.append(f"started from {run.options['init']}")
+        other_game = run.options.get("init_game")
+        trained_on = f", which was trained on {other_game}" if other_game else ""
+        teachers.append(f"started from {run.options['init']}{trained_on}")
     if run.options.get("deals") is not None:
         teachers.append(f"trained on the deals {run.options['deals']:.60}")
     if run.options.get("has_callback"):
         teachers.append("trained with a callback")
+    if teacher := run.options.get("teacher"):
+        teachers.append(teacher)
     if games := run.weights.notes.get("games"):
         teachers.append(f"value fitted to {int(games):,} games of its own fair search")
     return teachers

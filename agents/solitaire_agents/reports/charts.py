@@ -15,11 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from solitaire_agents.evaluation.arguments import as_path
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.standings import Row, Standings, scores_of
 from solitaire_agents.reports import words
-from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.storage.files import as_path, write_atomically
 from solitaire_envs.errors import check_choice
 
 _FORMATS = ("png", "svg", "pdf")

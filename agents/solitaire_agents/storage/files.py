@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,7 +12,14 @@ import filelock
 from solitaire_envs.errors import InputError
 
 _NO_WORK = ("lost+found",)  # A volume starts with this.
+_PAUSES = (0.01, 0.1, 0.5, 1.0)  # In seconds.
 _log = logging.getLogger("solitaire_agents")
+
+
+def as_path(name: str, given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{name} must be one path, not {type(given).__name__}")
+    return Path(given)
 
 
 def write_atomically(path: Path, content: bytes | str | Iterable[bytes]) -> None:
@@ -23,13 +31,23 @@ def write_atomically(path: Path, content: bytes | str | Iterable[bytes]) -> None
                 file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def _replace(draft: Path, path: Path) -> None:
+    """Windows cannot replace a file that a program has open, so a reader gets time to finish."""
+    for pause in _PAUSES:
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
 def write_unless_open(path: Path, content: bytes | str) -> None:
-    """For a file that can be made again. Windows cannot replace one that a program has open."""
+    """For a file that can be made again, and that a user may keep open, as in a spreadsheet."""
     try:
         write_atomically(path, content)
     except PermissionError as error:

@@ -1,37 +1,58 @@
 """A run folder. A kill at any moment leaves one that evaluates and resumes."""
 
-import contextlib
 import csv
 import dataclasses
 import hashlib
 import importlib.metadata
 import io
 import json
+import os
 import platform
 import re
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-
-from solitaire_agents.storage.files import write_atomically, write_unless_open
+from solitaire_agents.storage.checkpoints import (
+    GUIDE,
+    POLICY,
+    Checkpoint,
+    read_checkpoint,
+    read_history,
+    write_checkpoint,
+)
+from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.storage.weights import (
+    Arrays,
+    Weights,
+    read_weights,
+    reading,
+    weights_file,
+    where,
+)
 from solitaire_envs import Rules
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, as_whole, check_choice
-from solitaire_envs.rules.games import is_built_in
+from solitaire_envs.rules.games import BENCHMARK_GAMES, is_built_in
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-
-RUN_VERSION = 2
+RUN_VERSION = 3
 CONFIG_FILE = "config.json"
 CURVE_FILE = "curve.png"
-MAX_WEIGHTS_BYTES = 1_000_000_000
+CHECKS_FOLDER = "checks"
+EVALUATION_FOLDER = "evaluation"
+LAST = "last"
+SECONDS_A_MINUTE = 60
+PRETRAINED = re.compile(r"pretrained(?:-(v\d+))?")
+# What a run that an earlier release began has in effect.
+LATER_OPTIONS: dict[str, Any] = {
+    "policy_options": {},
+    "learner": "ppo",
+    "learner_options": {},
+    "check_at": [],
+    "check_deals": [],
+    "processes": 1,
+}
 _PACKAGES = (
     "solitaire-rl",
     "gymnasium",
@@ -42,47 +63,6 @@ _PACKAGES = (
     "torch",
 )
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
-PRETRAINED = re.compile(r"pretrained(?:-(v\d+))?")
-
-
-class Stage(NamedTuple):
-    """A learner's files, and the columns of its metrics. The first counts its work."""
-
-    weights: str
-    checkpoint: str
-    metrics: str
-    columns: tuple[str, ...]
-
-
-_TIMES_AND_WINS = ("seconds", "cpu_seconds", "training_win_rate")
-POLICY = Stage(
-    "weights.safetensors",
-    "checkpoint.safetensors",
-    "metrics.csv",
-    ("env_steps", *_TIMES_AND_WINS, "validation_win_rate"),
-)
-GUIDE = Stage(
-    "guide.safetensors", "guide-checkpoint.safetensors", "guide.csv", ("games", *_TIMES_AND_WINS)
-)
-
-
-@dataclass
-class History:
-    """How far a learner has come, and what its checks have measured."""
-
-    work: int = 0
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
-    checks: list[dict[str, Any]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Weights:
-    arrays: Arrays = field(repr=False)
-    digest: str
-    notes: dict[str, str]
-    where: str
-    """For messages."""
 
 
 @dataclass(frozen=True)
@@ -94,12 +74,12 @@ class Run:
     options: dict[str, Any]
     curve: list[tuple[int, float]]
     """The validation win rate against env steps."""
+    is_finished: bool
     weights: Weights
-
-    @property
-    def steps_kept(self) -> int:
-        """The env steps behind the weights: those of the last check that no other has beaten."""
-        return max(self.curve, key=lambda check: check[::-1], default=(0,))[0]
+    steps_kept: int
+    """The env steps behind the weights."""
+    check: str | int | None = None
+    """Which weights were asked for: "last" or a check's steps. None for the best on validation."""
 
     @property
     def version(self) -> str | None:
@@ -107,39 +87,41 @@ class Run:
         folder = Path(self.folder).parent
         return f"pretrained-{folder.name}" if folder.parent == _SHIPPED else None
 
-    def check_game(self, rules: Rules) -> None:
-        """Refuse another game. The same game under other options is fine."""
-        if not self.rules.is_same_game(rules):
-            other = "other rules of that name" if rules.name == self.rules.name else rules.name
-            raise InputError(f"{self.folder} was trained on {self.rules.name}, not {other}")
-
     def read_guide(self) -> Weights | None:
+        """A guide starts from the best weights, so it goes with no others."""
         path = Path(self.folder, GUIDE.weights)
-        return _read_weights(path) if path.exists() else None
+        return read_weights(path) if self.check is None and path.exists() else None
+
+
+def split_check(source: str) -> tuple[str, str | None]:
+    """RUN@CHECK in its two parts. A folder may have an @ in its own name."""
+    run, at, check = source.rpartition("@")
+    return (run, check) if at and not os.path.isdir(source) else (source, None)  # noqa: PTH112
 
 
 def find_run(source: str, rules: Rules) -> Run:
-    """The run in a folder, or a shipped one, checked to be of this game."""
-    folder = Path(source)
-    if shipped := PRETRAINED.fullmatch(source):
-        versions = _shipped_versions(rules)
-        if not versions:
-            raise InputError(f"there is no pretrained network for {rules.name}: train one")
-        what = f"version of pretrained for {rules.name},"
-        folder = _SHIPPED / check_choice(what, shipped[1] or versions[-1], versions) / rules.name
-    run = read_run(folder)
-    run.check_game(rules)
-    return run
+    """The run in a folder, which may be of any game, or the shipped one for these rules."""
+    name, check = split_check(source)
+    if not (shipped := PRETRAINED.fullmatch(name)):
+        return read_run(Path(name), check)
+    folders = _shipped_for(rules)
+    if not folders:
+        raise InputError(f"there is no pretrained network for {rules.name}: train one")
+    version = shipped[1] or list(folders)[-1]
+    check_choice(f"version of pretrained for {rules.name},", version, folders)
+    return read_run(folders[version], check)
 
 
 def has_pretrained(rules: Rules) -> bool:
-    return is_built_in(rules) and bool(_shipped_versions(rules))
+    return bool(_shipped_for(rules))
 
 
-def _shipped_versions(rules: Rules) -> list[str]:
-    """The newest last."""
-    versions = (folder.parent.name for folder in _SHIPPED.glob(f"*/{rules.name}"))
-    return sorted(versions, key=lambda version: int(version.removeprefix("v")))
+def _shipped_for(rules: Rules) -> dict[str, Path]:
+    """By version, with the newest last. A small game is named after the game that it shrinks."""
+    games = [it.name for it in BENCHMARK_GAMES if rules.name.startswith(it.name)]
+    folders = _SHIPPED.glob(f"*/{games[0]}") if games and is_built_in(rules) else ()
+    in_order = sorted(folders, key=lambda folder: int(folder.parent.name.removeprefix("v")))
+    return {folder.parent.name: folder for folder in in_order}
 
 
 def seed_folder(sweep: Path, seed: int) -> Path:
@@ -152,93 +134,83 @@ def runs_in_sweep(folder: Path) -> list[Path]:
     return sorted((config.parent for config in configs), key=lambda it: (len(it.name), it.name))
 
 
+def check_file(folder: Path, steps: int) -> Path:
+    """Where the weights of the check at these steps are kept."""
+    return folder / CHECKS_FOLDER / f"{steps}.safetensors"
+
+
+def kept_checks(folder: Path) -> list[int]:
+    names = (file.stem for file in (folder / CHECKS_FOLDER).glob("*.safetensors"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
 def read_config(folder: Path) -> tuple[Rules, dict[str, Any]]:
     """The rules, and the options of `train`."""
     if not (folder / CONFIG_FILE).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
-    with _reading(folder / CONFIG_FILE):
+    with reading(folder / CONFIG_FILE):
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         if config["version"] not in range(1, RUN_VERSION + 1):
             raise ValueError(f"its format, {config['version']}, needs a newer release")
-        options = dict(config["options"])
+        options = LATER_OPTIONS | dict(config["options"])
         options["policy"], options["init"] = str(options["policy"]), options["init"]
-        options["policy_options"] = dict(options.get("policy_options") or {})
+        options["policy_options"] = dict(options["policy_options"] or {})
         check_choice("reward", options["reward"], REWARDS)
         as_whole("its seed", options["seed"], 0, 2**64)
         return Rules(**config["rules"]), options
 
 
-def read_run(folder: Path) -> Run:
+def read_run(folder: Path, check: str | None = None) -> Run:
     rules, options = read_config(folder)
-    weights = _read_weights(folder / POLICY.weights)
-    return Run(str(folder), rules, options, _read_curve(folder), weights)
+    weights = read_weights(folder / POLICY.weights) if check is None else _kept(folder, check)
+    checks = _read_checks(folder)
+    with reading(folder / POLICY.metrics):
+        curve = [(int(it["env_steps"]), float(it["validation_win_rate"])) for it in checks]
+        is_finished = bool(checks) and _has_spent_its_budget(options, checks[-1])
+    best_steps = max(curve, key=lambda check: check[::-1], default=(0,))[0]
+    steps = weights.notes.get("env_steps", best_steps)
+    asked_for = check if check in (None, LAST) else steps
+    return Run(str(folder), rules, options, curve, is_finished, weights, steps, asked_for)
 
 
-def _read_weights(path: Path) -> Weights:
-    with _reading(path):
-        arrays, notes = _read_arrays(path)
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise ValueError("its numbers are not all finite")
-        return Weights(arrays, hashlib.sha256(path.read_bytes()).hexdigest(), notes, _where(path))
+def _has_spent_its_budget(options: dict[str, Any], check: dict[str, Any]) -> bool:
+    if options.get("steps") is not None:
+        return bool(int(check["env_steps"]) >= options["steps"])
+    rounded_budget = round(options["minutes"] * SECONDS_A_MINUTE, 1)  # As its seconds are.
+    return bool(float(check["seconds"]) >= rounded_budget)
 
 
-def _read_curve(folder: Path) -> list[tuple[int, float]]:
+def _kept(folder: Path, check: str) -> Weights:
+    kept = kept_checks(folder)
+    if check == LAST and not kept:
+        return _latest_weights(folder)
+    names = {str(steps): steps for steps in kept} | {LAST: max(kept, default=0)}
+    if check not in names:
+        raise InputError(f"{folder} kept no weights at {check!r}: choose from {', '.join(names)}")
+    return read_weights(check_file(folder, names[check]))
+
+
+def _latest_weights(folder: Path) -> Weights:
+    """Run folders 1 and 2 have their last weights in the checkpoint alone."""
+    checkpoint = read_checkpoint(folder, POLICY)
+    notes = {"env_steps": checkpoint.history.work}
+    digest = hashlib.sha256(weights_file(checkpoint.weights, notes)).hexdigest()
+    return Weights(checkpoint.weights, digest, notes, where(folder / POLICY.checkpoint))
+
+
+def _read_checks(folder: Path) -> list[dict[str, Any]]:
     """From the checkpoint, of which the metrics are a copy, or else from them."""
     try:
-        checks = read_history(folder, POLICY).checks
+        return read_history(folder, POLICY).checks
     except InputError:
-        with _reading(folder / POLICY.metrics):
+        with reading(folder / POLICY.metrics):
             rows = csv.DictReader(io.StringIO((folder / POLICY.metrics).read_text("utf-8-sig")))
             if "env_steps" not in (rows.fieldnames or ()):
                 raise KeyError("env_steps") from None
-            checks = list(rows)
-    with _reading(folder / POLICY.metrics):
-        return [(int(it["env_steps"]), float(it["validation_win_rate"])) for it in checks]
+            return list(rows)
 
 
-def has_begun(folder: Path, stage: Stage) -> bool:
-    # Weights that have lost their checkpoint count too, so that new ones never replace them.
-    return (folder / stage.checkpoint).exists() or (folder / stage.weights).exists()
-
-
-def read_history(folder: Path, stage: Stage) -> History:
-    path = folder / stage.checkpoint
-    with _reading(path), safe_open(path, "numpy") as file:
-        stored = json.loads(file.metadata()["history"])
-        return History(stored.pop(stage.columns[0]), **stored)
-
-
-def read_state(folder: Path, stage: Stage) -> Arrays:
-    with _reading(folder / stage.checkpoint):
-        return _read_arrays(folder / stage.checkpoint)[0]
-
-
-def _read_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:
-    most = MAX_WEIGHTS_BYTES * (1 if path.name in (POLICY.weights, GUIDE.weights) else 4)
-    if path.stat().st_size > most:
-        raise ValueError(f"it is past the limit of {most:,} bytes")
-    with safe_open(path, "numpy") as file:
-        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return arrays, file.metadata() or {}
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Any fault in reading or parsing a file becomes one line that names it."""
-    try:
-        yield
-    except (OSError, ValueError, TypeError, KeyError, csv.Error, SafetensorError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"cannot read {_where(path)}: {cause}") from None
-
-
-def _where(path: Path) -> str:
-    return f"{path.name} in {path.parent}"
-
-
-def create_run(
-    folder: Path, command: str, options: dict[str, Any], rules: Rules, weights: Arrays
-) -> None:
+def write_config(folder: Path, command: str, options: dict[str, Any], rules: Rules) -> None:
     config = {
         "version": RUN_VERSION,
         "command": command,
@@ -247,30 +219,22 @@ def create_run(
         "versions": {"python": platform.python_version()}
         | {package: importlib.metadata.version(package) for package in _PACKAGES},
     }
+    write_atomically(folder / CONFIG_FILE, json.dumps(config, indent=2) + "\n")
+
+
+def create_run(
+    folder: Path,
+    config: tuple[str, dict[str, Any], Rules],
+    weights: Arrays,
+    notes: dict[str, Any],
+) -> None:
+    """`config` is what `write_config` takes."""
     folder.mkdir(exist_ok=True)
     # The config comes last, and goes with everything else in a matter of microseconds.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
         draft = Path(name)
-        write_weights(draft, POLICY, weights)
-        write_checkpoint(draft, POLICY, weights, History())
-        write_atomically(draft / CONFIG_FILE, json.dumps(config, indent=2) + "\n")
+        write_atomically(draft / POLICY.weights, weights_file(weights, notes))
+        write_checkpoint(draft, POLICY, Checkpoint(weights))
+        write_config(draft, *config)
         for file in (POLICY.weights, POLICY.checkpoint, POLICY.metrics, CONFIG_FILE):
             (draft / file).replace(folder / file)
-
-
-def write_weights(
-    folder: Path, stage: Stage, weights: Arrays, notes: dict[str, str] | None = None
-) -> None:
-    write_atomically(folder / stage.weights, safetensors.numpy.save(weights, notes))
-
-
-def write_checkpoint(folder: Path, stage: Stage, state: Arrays, history: History) -> None:
-    stored = dataclasses.asdict(history)
-    stored[stage.columns[0]] = stored.pop("work")
-    notes = {"history": json.dumps(stored)}
-    write_atomically(folder / stage.checkpoint, safetensors.numpy.save(state, notes))
-    table = io.StringIO()
-    writer = csv.DictWriter(table, stage.columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(history.checks)
-    write_unless_open(folder / stage.metrics, table.getvalue())

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solitaire_agents.evaluation.arguments import as_list, as_path
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
 from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.reports.results import Results, save_summary
-from solitaire_agents.storage.files import claim, write_atomically
+from solitaire_agents.storage.files import as_path, claim, write_atomically
 from solitaire_agents.storage.games import encode
 from solitaire_agents.storage.results import Summary, read_summary
 from solitaire_agents.tasks.folders import check_comparable, read_tally, results_folder
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, as_list
 from solitaire_envs.text.deals import Deals, list_deals
 from solitaire_envs.text.saved_games import GAMES_FILE, read_games
 
@@ -28,6 +27,9 @@ class _Source(NamedTuple):
 
     folder: Path
     score: Score
+
+
+_MOST_FOLDERS = 10_000
 
 
 def compare(
@@ -42,7 +44,11 @@ def compare(
 
     Of an unfinished evaluation, it reports the deals that every agent has finished.
     """
-    given = [folders] if isinstance(folders, str | os.PathLike) else as_list("folders", folders)
+    given = (
+        [folders]
+        if isinstance(folders, str | os.PathLike)
+        else as_list("folders", folders, _MOST_FOLDERS)
+    )
     paths = [as_path("each folder", folder) for folder in given]
     summaries = {folder: read_summary(folder) for folder in map(results_folder, paths)}
     if not summaries:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.evaluation import protocol
-from solitaire_agents.evaluation.arguments import as_list, as_path
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
 from solitaire_agents.evaluation.playing import Playing
@@ -18,15 +17,16 @@ from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.parallel.progress import progress_bar
 from solitaire_agents.parallel.running import check_job_options, run_jobs
+from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent, members_of
 from solitaire_agents.players.own import own_name
 from solitaire_agents.reports.results import Results, save_summary
-from solitaire_agents.storage.files import claim
+from solitaire_agents.storage.files import as_path, claim
 from solitaire_agents.storage.games import journal
 from solitaire_agents.storage.results import Summary, check_name, read_summary
 from solitaire_agents.tasks.folders import check_comparable, read_tally
 from solitaire_envs import Rules
-from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.errors import InputError, as_list, as_whole
 from solitaire_envs.rules.games import find_rules
 from solitaire_envs.text.deals import Deals, list_deals
 from solitaire_envs.text.saved_games import GAMES_FILE
@@ -127,7 +127,7 @@ def _by_name(agents: Any) -> dict[str, object]:
         return {check_name(name): agent for name, agent in agents.items()}
     named: dict[str, object] = {}
     times: Counter[str] = Counter()
-    for agent in as_list("agents", agents):
+    for agent in as_list("agents", agents, MAX_AGENTS):
         is_text = isinstance(agent, str | os.PathLike)
         name = os.fspath(agent) if is_text else own_name(agent)
         times[name] += 1
@@ -176,11 +176,14 @@ def _jobs(
                 yield work, batch  # Whole, since a network's rounding may depend on its batch.
                 continue
             left = iter(unplayed)
-            while chunk := list(itertools.islice(left, _chunk_size(*tally.pace(name)))):
+            while chunk := list(itertools.islice(left, _chunk_size(work.agent, tally))):
                 yield work, chunk
 
 
-def _chunk_size(games: int, seconds: float) -> int:
+def _chunk_size(agent: Agent, tally: Tally) -> int:
     """As many as suit an agent's pace. No result depends on it."""
+    if agent.plays_in_words:
+        return 1  # Its calls may cost money, and a job's games are saved only when all are done.
+    games, seconds = tally.pace(agent.name)
     # No more than have been timed, since a few quick games say little about the rest.
     return max(1, int(games * _SECONDS_A_JOB / max(seconds, _SECONDS_A_JOB)))

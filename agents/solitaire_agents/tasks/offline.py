@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.evaluation.arguments import as_path
+from solitaire_agents.storage.files import as_path
 from solitaire_agents.storage.games import start_of
 from solitaire_envs import Rules
 from solitaire_envs.adapters.env import SolitaireEnv

@@ -7,12 +7,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from solitaire_agents.evaluation.arguments import as_path
 from solitaire_agents.evaluation.ceiling import verdict_of
 from solitaire_agents.parallel.progress import progress_bar
 from solitaire_agents.parallel.running import check_job_options, run_jobs
 from solitaire_agents.search.solver import Limits, rehearse_solver, solve
-from solitaire_agents.storage.files import claim
+from solitaire_agents.storage.files import as_path, claim
 from solitaire_agents.storage.games import journal
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError

@@ -1,1 +1,1 @@
-"""One loop that checks, saves and resumes, and the learners that it drives."""
+"""Training. A launch places runs, a run drives a learner, and a learner knows its algorithm."""

@@ -1,19 +1,17 @@
 """The options of a training run. This module needs no torch."""
 
-import ast
-import contextlib
 import dataclasses
-import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.analysis.deadlock import can_deadlock
-from solitaire_agents.networks.lookup import find_class, name_of, new_network
-from solitaire_agents.networks.network import Network
+from solitaire_agents.networks.lookup import Design, find_design
+from solitaire_agents.networks.naming import name_of
 from solitaire_agents.parallel.running import check_job_options
+from solitaire_agents.training.keywords import as_keywords, as_tuple
 from solitaire_envs import Rules
 from solitaire_envs.engine.observations import IDLE_BASE
 from solitaire_envs.engine.rewards import REWARDS
@@ -28,25 +26,41 @@ _MOST_MINUTES = 60 * 24 * 365
 _MOST_STEPS = 10**13
 _MOST_ROLLOUT = 2**18
 _MOST_BATCH = 2**13
-_MOST_THREADS = 256
+_MOST_ENVS = 2**16  # Over all processes.
 _MOST_SEEDS = 100
+_MOST_CHECKS = 1000
+_MOST_SETS = 10
 _LAST_SEED = 2**32 - 1
+_WHOLE_NUMBERS = {
+    "steps": (1, _MOST_STEPS),
+    "guide_games": (1, _MOST_STEPS),
+    "seed": (0, _LAST_SEED),
+    "threads": (1, 256),
+    "processes": (1, 256),
+    "max_idle_moves": (1, IDLE_BASE**2),
+    "validation_deals": (1, len(NAMED_SETS["validation"])),
+    "checks": (1, _MOST_CHECKS),
+    "envs": (1, _MOST_BATCH),
+}
 _NOT_STORED = ("out", "resume", "seeds", "workers", "cluster")
 
+PPO_SETTINGS = (
+    *("rollout_steps", "batch_size", "epochs", "learning_rate"),
+    *("gamma", "gae_lambda", "entropy", "value_weight"),
+)
 # Tuned on Mount Olympus and on Castle Mount. Other games take the set that matches their stock.
-_WITH_STOCK = {"gamma": 1.0, "gae_lambda": 0.5, "value_weight": 100.0, "validation_deals": 500}
-_WITHOUT_STOCK = {
-    "gamma": 0.995,
-    "gae_lambda": 0.8,
-    "value_weight": 1000.0,
-    "validation_deals": 200,
-}
+_WITH_STOCK = {"gamma": 1.0, "gae_lambda": 0.5, "value_weight": 100.0}
+_WITHOUT_STOCK = {"gamma": 0.995, "gae_lambda": 0.8, "value_weight": 1000.0}
 _FOR_ANY = {"learning_rate": 3e-3, "entropy": 0.002}
+
+
+class _Default(int):
+    """A number that the user has not given."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
-    """Train a MaskablePPO agent. A PPO setting that shows None is tuned for the game."""
+    """Train an agent, by PPO or your own learner. PPO's settings are tuned for the game."""
 
     game: str | Rules = "mount_olympus"
     """mount_olympus, castle_mount, one of the small games, or module:NAME for your own."""
@@ -68,14 +82,17 @@ class TrainOptions:
     """How many processes train a sweep's seeds."""
     cluster: str | None = None
     """The address of a Dask scheduler to train on, such as tcp://127.0.0.1:8786."""
+    processes: int = 1
+    """How many processes train one run, each with its own envs. Another number gives other
+    weights."""
     threads: int = 1
-    """How many cores one run uses. Another number gives other weights."""
+    """torch's own threads in each process. They help only a large network."""
     deals: Deals | None = None
     """The deals to train on, as for `evaluate`. Without it, the training range."""
     out: Path | None = None
     """The run folder. Without it, a fresh one under runs/."""
     resume: bool = False
-    """Go on with the run in --out, or start it if there is none."""
+    """Go on with the run in --out, or start it if there is none. A larger budget extends it."""
     init: str | None = None
     """Start from the weights of a run folder, or of `pretrained`."""
     policy: str | type = "moves"
@@ -83,6 +100,12 @@ class TrainOptions:
     the layers of Stable-Baselines3's MlpPolicy. module:Class: your own torch.nn.Module."""
     policy_options: Sequence[str] | Mapping[str, Any] = ()
     """Keywords for the policy's class, each as NAME=VALUE."""
+    learner: str | type = "ppo"
+    """ppo, or module:Class for your own algorithm."""
+    learner_options: Sequence[str] | Mapping[str, Any] = ()
+    """Keywords for the learner's class, each as NAME=VALUE."""
+    callback: str | type | None = None
+    """module:name of a class or function that makes a Stable-Baselines3 callback for a `seed`."""
     reward: str = "shaped"
     """shaped, cards or win."""
     device: str = "cpu"
@@ -91,79 +114,106 @@ class TrainOptions:
     """The idle limit in training. Validation uses the env's default."""
     validation_deals: int | None = None
     """How many validation deals to play at each check."""
+    checks: int | None = None
+    """How many evenly spaced checks follow the first. 8 unless --check-at is given."""
+    check_at: Sequence[int] = ()
+    """Env steps at which to make a check, besides the start and the end."""
+    check_deals: Sequence[str] | Sequence[Deals] = ()
+    """More sets of deals to play at each check. Each adds a column, and picks no weights."""
     envs: int = 256
-    """Games played side by side."""
-    rollout_steps: int = 16
-    """Steps of each game between updates."""
-    batch_size: int = 512
-    """Steps in each minibatch."""
-    epochs: int = 1
-    """Passes over each rollout."""
+    """Games played side by side in each process."""
+    rollout_steps: int = _Default(16)
+    """PPO: steps of each game between updates."""
+    batch_size: int = _Default(512)
+    """PPO: steps in each process's minibatch."""
+    epochs: int = _Default(1)
+    """PPO: passes over each rollout."""
     learning_rate: float | None = None
-    """At the start. It falls to 0 in a straight line."""
+    """PPO: at the start. It falls to 0 in a straight line."""
     gamma: float | None = None
-    """The discount."""
+    """PPO: the discount."""
     gae_lambda: float | None = None
-    """How far ahead a return looks before it trusts the critic."""
+    """PPO: how far ahead a return looks before it trusts the critic."""
     entropy: float | None = None
-    """The weight of the entropy bonus."""
+    """PPO: the weight of the entropy bonus."""
     value_weight: float | None = None
-    """The weight of the value loss."""
+    """PPO: the weight of the value loss."""
 
     def rules(self) -> Rules:
         return find_rules(self.game, open_spaces=self.open_spaces, split_runs=self.split_runs)
 
-    def network(self) -> Network:
-        """The policy's network, with no weights yet."""
-        name, keywords = name_of(self.policy), _keywords(self.policy_options)
-        return new_network(name, find_class(self.policy), keywords, self.rules(), self.reward)
+    def design(self) -> Design:
+        return find_design(
+            name_of("policy", self.policy), as_keywords("policy", self.policy_options)
+        )
 
     def settled(self) -> "TrainOptions":
         """These options, checked and made plain, with every default filled in."""
         rules = self.rules()
         check_choice("reward", self.reward, REWARDS)
-        defaults: dict[str, Any] = _FOR_ANY | (_WITH_STOCK if rules.stock else _WITHOUT_STOCK)
-        defaults |= self.network().tuned | rules.settings
+        defaults: dict[str, Any] = {"validation_deals": 500 if rules.stock else 200}
+        tuned = self.design().build(rules, self.reward).tuned
+        if self.learner == "ppo":
+            defaults |= _FOR_ANY | (_WITH_STOCK if rules.stock else _WITHOUT_STOCK) | tuned
         if self.steps is None:
             defaults["minutes"] = DEFAULT_MINUTES
+        defaults |= rules.settings
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         options = dataclasses.replace(self, **unset)
-        options = dataclasses.replace(options, **options._numbers(), **options._names(rules))
+        plain = options._numbers() | options._ppo_settings() | options._names(rules)
+        options = dataclasses.replace(options, **plain)
         options._check_together(rules)
         return options
 
     def _numbers(self) -> dict[str, Any]:
-        wholes = {
-            "steps": (1, _MOST_STEPS),
-            "guide_games": (1, _MOST_STEPS),
-            "seed": (0, _LAST_SEED),
-            "threads": (1, _MOST_THREADS),
-            "max_idle_moves": (1, IDLE_BASE**2),
-            "validation_deals": (1, len(NAMED_SETS["validation"])),
-            "envs": (1, _MOST_BATCH),
-            "rollout_steps": (2, _MOST_ROLLOUT // as_whole("envs", self.envs, 1, _MOST_BATCH)),
-            "batch_size": (2, _MOST_BATCH),
-            "epochs": (1, _MOST_BATCH),
-        }
-        unset = {name for name in ("steps", "guide_games") if getattr(self, name) is None}
         plain: dict[str, Any] = {
-            name: as_whole(name, getattr(self, name), *wholes[name])
-            for name in wholes
-            if name not in unset
+            name: as_whole(name, getattr(self, name), *span)
+            for name, span in _WHOLE_NUMBERS.items()
+            if getattr(self, name) is not None or getattr(TrainOptions, name) is not None
         }
-        plain |= {
-            name: as_real(name, getattr(self, name), 0, 1)
-            for name in ("gamma", "gae_lambda", "entropy")
+        if self.minutes is not None:
+            plain["minutes"] = as_positive("minutes", self.minutes, _MOST_MINUTES)
+        if torchrun_size() > 1:
+            if self.processes not in (1, torchrun_size()) or self.workers > 1 or self.cluster:
+                raise InputError(
+                    "torchrun starts the processes: drop --processes, --workers and --cluster"
+                )
+            plain["processes"] = torchrun_size()
+        seeds = (
+            as_whole("each seed", seed, 0, _LAST_SEED) for seed in as_tuple("seeds", self.seeds)
+        )
+        most = plain.get("steps", _MOST_STEPS)
+        check_at = {
+            as_whole("each of check_at", it, 0, most) for it in as_tuple("check_at", self.check_at)
         }
-        seeds = self.seeds if isinstance(self.seeds, Iterable) else [self.seeds]
         return plain | {
-            "minutes": None
-            if self.minutes is None
-            else as_positive("minutes", self.minutes, _MOST_MINUTES),
+            "seeds": tuple(seeds),
+            "check_at": tuple(sorted(check_at)),
+            "workers": check_job_options(self.workers, self.cluster, self.out, self.resume),
+        }
+
+    def _ppo_settings(self) -> dict[str, Any]:
+        if self.learner != "ppo":
+            for name in PPO_SETTINGS:
+                if not isinstance(getattr(self, name), _Default | None):
+                    raise InputError(
+                        f"--{name.replace('_', '-')} is a setting of PPO: "
+                        f"give those of {name_of('learner', self.learner)} as --learner-options"
+                    )
+            return {}
+        if as_keywords("learner", self.learner_options):
+            raise InputError("PPO takes no --learner-options: its settings have flags of their own")
+        envs = as_whole("envs", self.envs, *_WHOLE_NUMBERS["envs"])
+        steps = as_whole("rollout_steps", self.rollout_steps, 2, _MOST_ROLLOUT // envs)
+        if envs * steps % as_whole("batch_size", self.batch_size, 2, _MOST_BATCH):
+            raise InputError("batch_size must divide envs times rollout_steps")
+        shares = ("gamma", "gae_lambda", "entropy")
+        return {name: as_real(name, getattr(self, name), 0, 1) for name in shares} | {
+            "rollout_steps": steps,
+            "batch_size": int(self.batch_size),
+            "epochs": as_whole("epochs", self.epochs, 1, _MOST_BATCH),
             "learning_rate": as_positive("learning_rate", self.learning_rate, 1),
             "value_weight": as_real("value_weight", self.value_weight, 0),
-            "seeds": tuple(as_whole("each seed", seed, 0, _LAST_SEED) for seed in seeds),
-            "workers": check_job_options(self.workers, self.cluster, self.out, self.resume),
         }
 
     def _names(self, rules: Rules) -> dict[str, Any]:
@@ -171,17 +221,20 @@ class TrainOptions:
         game = self.game
         if not (isinstance(game, str) and IMPORT_NAME.fullmatch(game)):
             game = rules.name if is_built_in(rules) else rules_as_json(rules)
-        deals = self.deals
-        if deals is not None:
-            numbers = list_deals(deals, rules)
-            deals = os.fspath(deals) if isinstance(deals, str | os.PathLike) else as_ranges(numbers)
+        # A range is one set of deals, and any other list is a list of sets.
+        is_one_set = isinstance(self.check_deals, range)
+        sets = (self.check_deals,) if is_one_set else as_tuple("check_deals", self.check_deals)
+        as_whole("the number of sets in check_deals", len(sets), 0, _MOST_SETS)
         flags = ((name, getattr(self, name)) for name in ("open_spaces", "split_runs"))
         return {name: on if on is None else as_flag(name, on) for name, on in flags} | {
             "game": game,
-            "deals": deals,
+            "deals": None if self.deals is None else _named(self.deals, rules),
+            "check_deals": tuple(_named(deals, rules) for deals in sets),
             "init": None if self.init is None else os.fspath(self.init),
             "device": str(self.device),
-            "policy_options": _keywords(self.policy_options) or (),
+            "policy_options": as_keywords("policy", self.policy_options) or (),
+            "learner_options": as_keywords("learner", self.learner_options) or (),
+            "callback": None if self.callback is None else name_of("callback", self.callback),
         }
 
     def _check_together(self, rules: Rules) -> None:
@@ -193,12 +246,16 @@ class TrainOptions:
             raise InputError("a seed is listed more than once")
         if self.workers > 1 and not self.seeds:
             raise InputError(
-                "--workers share out --seeds. For one run on several cores, give --threads"
+                "--workers share out --seeds. For one run on several cores, give --processes"
             )
-        if self.envs * self.rollout_steps % self.batch_size:
-            raise InputError("batch_size must divide envs times rollout_steps")
+        if self.envs * self.processes > _MOST_ENVS:
+            raise InputError(
+                f"each process has its own --envs, and {self.processes} times {self.envs:,} "
+                f"is past the limit of {_MOST_ENVS:,}"
+            )
         if self.guide_games is not None and self.policy != "moves":
-            raise InputError(f"guide_games needs the moves policy, not {name_of(self.policy)}")
+            policy = name_of("policy", self.policy)
+            raise InputError(f"guide_games needs the moves policy, not {policy}")
         # Only in these games does the test for deadlock tell how the game ends.
         if self.guide_games and not (can_deadlock(rules) and rules.move_runs and rules.split_runs):
             raise InputError(
@@ -207,49 +264,24 @@ class TrainOptions:
             )
 
     def stored(self) -> dict[str, Any]:
-        """What a run folder keeps of settled options."""
+        """What a run folder keeps of settled options, as JSON will give it back."""
+        left_out = (*_NOT_STORED, *(() if self.learner == "ppo" else PPO_SETTINGS))
         names = (field.name for field in dataclasses.fields(self))
-        stored = {name: getattr(self, name) for name in names if name not in _NOT_STORED}
-        return stored | {
-            "policy": name_of(self.policy),
-            "policy_options": _keywords(self.policy_options),
+        return {name: getattr(self, name) for name in names if name not in left_out} | {
+            "policy": name_of("policy", self.policy),
+            "policy_options": as_keywords("policy", self.policy_options),
+            "learner": name_of("learner", self.learner),
+            "learner_options": as_keywords("learner", self.learner_options),
+            "check_at": list(self.check_at),
+            "check_deals": list(self.check_deals),
         }
 
 
-def _keywords(given: Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
-    """A policy's options, as JSON will give them back."""
-    keywords = dict(given) if isinstance(given, Mapping) else {}
-    for text in () if isinstance(given, Mapping) else [given] if isinstance(given, str) else given:
-        name, equals, value = str(text).partition("=")
-        if not equals or name in keywords:
-            raise InputError(
-                f"write each of the policy's options once, as NAME=VALUE, not {text!r}"
-            )
-        keywords[name] = _literal(value)
-    try:
-        return dict(json.loads(json.dumps(keywords, default=lambda number: number.tolist())))
-    except (AttributeError, TypeError, ValueError):
-        raise InputError("a policy's options are numbers, text, flags or lists of them") from None
+def torchrun_size() -> int:
+    """How many processes torchrun has started with this one."""
+    return int(os.environ.get("WORLD_SIZE", 1)) if "TORCHELASTIC_RUN_ID" in os.environ else 1
 
 
-def _literal(text: str) -> object:
-    for read in (json.loads, ast.literal_eval):
-        with contextlib.suppress(ValueError, SyntaxError):
-            return read(text)
-    return text
-
-
-def as_flags(values: Mapping[str, object]) -> list[str]:
-    """The command line's words for these options. One that is None is left out."""
-    words = []
-    for name, value in values.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        elif isinstance(value, dict):
-            words += [f"--{flag}"] * bool(value) + [
-                f"{key}={json.dumps(it)}" for key, it in value.items()
-            ]
-        elif value is not None:
-            words += [f"--{flag}", str(value)]
-    return words
+def _named(deals: Deals, rules: Rules) -> str:
+    numbers = list_deals(deals, rules)
+    return os.fspath(deals) if isinstance(deals, str | os.PathLike) else as_ranges(numbers)

@@ -8,11 +8,10 @@ from solitaire_agents.training.options import TrainOptions
 
 
 def train(options: TrainOptions, *, progress: bool = True, callback: Any = None) -> Path:
-    """Train a PPO agent or a sweep, and return its folder, which `evaluate` takes as an agent.
+    """Train a run or a sweep, and return its folder, which `evaluate` takes as an agent.
 
     `callback` is what Stable-Baselines3's `learn` takes: one of its callbacks, or a list of them.
     """
-    options = options.settled()
     with needs_extra("train"):
-        from solitaire_agents.training.session import run_training
-    return run_training(options, progress, callback)
+        from solitaire_agents.training.launch.launching import launch
+    return launch(options, progress, callback)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from solitaire_agents.storage.games import start_of
 from solitaire_agents.storage.results import REPORT_FILE
+from solitaire_agents.storage.runs import EVALUATION_FOLDER
 from solitaire_agents.tasks.folders import results_folder
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move
@@ -19,7 +20,6 @@ from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, read_games, r
 
 _PAUSE_SECONDS = 2.0  # On the first position and the last.
 _LONGEST_NAME = 24
-_RESULTS_OF_A_RUN = "evaluation"
 SEES_THE_STOCK = " (sees the stock)"
 ENDINGS = {
     "won": "won",
@@ -48,8 +48,8 @@ def locate_games(path: Path) -> Path:
     """The results folder or file that is meant by itself, its report or the run that holds it."""
     if path.name == REPORT_FILE:
         return path.parent
-    is_run = (path / _RESULTS_OF_A_RUN).is_dir() and not (path / GAMES_FILE).exists()
-    return path / _RESULTS_OF_A_RUN if is_run else results_folder(path)
+    is_run = (path / EVALUATION_FOLDER).is_dir() and not (path / GAMES_FILE).exists()
+    return path / EVALUATION_FOLDER if is_run else results_folder(path)
 
 
 def find_game(path: Path, agent: str | None, deal: int | None, won: bool | None) -> SavedGame:

@@ -76,6 +76,15 @@ class Dealer(OwnsArrays):
         """Copied, because a step writes into them without a look at their type or their length."""
         self._episodes[:] = episodes
 
+    @property
+    def chosen_pool(self) -> Pool | None:
+        """The one that `set_starts` has put in place of the env's own, if any."""
+        return None if self._pool is self._own_pool else self._pool
+
+    @chosen_pool.setter
+    def chosen_pool(self, pool: Pool | None) -> None:
+        self._pool = self._own_pool if pool is None else pool
+
     def check_begun(self) -> None:
         if not self.has_begun:
             raise gym.error.ResetNeeded("call reset() before using the env")

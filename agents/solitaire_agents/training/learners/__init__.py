@@ -1,0 +1,1 @@
+"""Our own algorithms. They know nothing of folders, validation, flags or processes."""

@@ -1,0 +1,113 @@
+"""Learners as users would write them, in a module that other processes can import."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from solitaire_envs import StateBuffer, sample_actions
+
+SMALL = {"game": "castle_mount_tiny", "steps": 96, "envs": 8, "validation_deals": 4, "checks": 3}
+
+
+class Replaying:
+    """It uses all that a run must restore: envs, starts, an optimizer, a buffer and any draws."""
+
+    def __init__(self, policy, envs, rng, rate=0.01):
+        self.policy, self.envs, self.rng = policy, envs, rng
+        self.optimizer = torch.optim.Adam(policy.parameters(), rate)
+        self.memory, self.kept = StateBuffer(envs.states, 1000), 0
+
+    def advance(self, share_done):
+        if self.kept == 0:
+            self.envs.set_starts([self.envs.states[:2], 7], [1, 2, 3])
+        self.envs.reset(options={"reset_mask": self.rng.random(self.envs.num_envs) < 0.3})
+        self.memory[self.kept + np.arange(self.envs.num_envs)] = self.envs.states
+        self.kept += self.envs.num_envs
+        returns = self.policy(self.memory[self.rng.integers(self.kept, size=8)]).returns
+        loss = (returns - torch.rand(()) - share_done).square().mean()
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        self.envs.step(sample_actions(self.envs.action_masks(), self.rng))
+        return {"env_steps": self.envs.num_envs, "loss": loss, "kept": self.kept}
+
+    def state_dict(self):
+        return {"optimizer": self.optimizer.state_dict(), "memory": (self.memory, self.kept)}
+
+    def load_state_dict(self, state):
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.memory, self.kept = state["memory"]
+
+
+class Troubled(Replaying):
+    """Halfway through, its last process does what a file named "trouble" says."""
+
+    def advance(self, share_done):
+        group = torch.distributed
+        is_last = not group.is_initialized() or group.get_rank() == group.get_world_size() - 1
+        if share_done == 0.5 and is_last and Path("trouble").exists():
+            match Path("trouble").read_text():
+                case "raise":
+                    self.envs.step([-1])
+                case "die":
+                    os.kill(os.getpid(), signal.SIGKILL)
+                case "hang":
+                    Path(f"waiting-{os.getpid()}").touch()
+                    time.sleep(600)
+                case "skip an update":
+                    return {"env_steps": 1}
+                case "drift":
+                    with torch.no_grad():
+                        self.policy.module.heads.bias += 1
+                case "ctrl-c" | "ctrl-c twice" as presses:
+                    for _ in presses.split():
+                        signal.raise_signal(signal.SIGINT)
+        return super().advance(share_done)
+
+
+class Reporting(Replaying):
+    def __init__(self, policy, envs, rng, **report):
+        super().__init__(policy, envs, rng)
+        self.report = report
+
+    def advance(self, share_done):
+        return self.report
+
+
+class Hoarding(Replaying):
+    def state_dict(self):
+        return {"parts": [1, self.optimizer]}
+
+
+class Forgetful:
+    def advance(self, share_done):
+        return {"env_steps": 1}
+
+
+class Noting(BaseCallback):
+    def __init__(self, seed):
+        super().__init__()
+        self.seed = seed
+
+    def _on_step(self):
+        return True
+
+    def _on_training_end(self):
+        with Path(self.logger.dir, "noted").open("a") as file:
+            file.write(f"seed {self.seed}, {self.num_timesteps} steps")
+
+
+class Averaging(Replaying):
+    """The gradient of the last bias is 1 in the first process, and 2 in the second."""
+
+    def advance(self, share_done):
+        rank, bias = torch.distributed.get_rank(), self.policy.module.heads.bias
+        Path(f"deals-{rank}").write_text(str(self.envs.states.keys()))
+        (bias.sum() * (rank + 1)).backward()
+        torch.optim.SGD([bias], lr=1).step()
+        return {"env_steps": 1}

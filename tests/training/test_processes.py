@@ -1,0 +1,138 @@
+"""One run on several processes. Every one of them listens on 127.0.0.1 alone."""
+
+import dataclasses
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from agent_support import flags
+from own_learners import SMALL, Troubled
+from own_networks import Ahead
+from processes import PATIENCE, python, wait_until, waiting_workers
+from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents.storage.runs import read_run
+from solitaire_agents.training.run import team
+from solitaire_envs.errors import InputError
+from solitaire_envs.rules.importing import UserCodeError
+
+TROUBLED = TrainOptions(
+    policy=Ahead, learner=Troubled, processes=2, out="run", resume=True, **SMALL
+)
+NAMES = "--policy own_networks:Ahead --learner own_learners:Troubled"
+COMMAND = f"-m solitaire_agents.cli train {NAMES} {flags(SMALL)} --out run"
+WITH_TESTS = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
+ENVIRONMENT = os.environ | {"PYTHONPATH": WITH_TESTS}
+slow = pytest.mark.slow
+
+
+def last_weights(folder):
+    return read_run(Path(folder), "last").weights
+
+
+def others():
+    return [it for it in psutil.Process().children() if "spawn_main" in " ".join(it.cmdline())]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return train(dataclasses.replace(TROUBLED, out=tmp_path_factory.mktemp("unbroken")))
+
+
+def test_steps_and_validation_count_over_all_processes(unbroken):
+    curve = read_run(unbroken).curve
+    assert [steps for steps, _ in curve] == [0, 32, 64, 96]
+    [score] = evaluate(SMALL["game"], [f"{unbroken}@last"], "validation:4").values()
+    assert curve[-1][1] == score.wins / 4
+    assert not others()
+
+
+def test_a_run_goes_on_with_another_number_of_processes(unbroken):
+    longer = dataclasses.replace(TROUBLED, out=shutil.copytree(unbroken, "run"), steps=104)
+    assert read_run(train(dataclasses.replace(longer, processes=1))).curve[-1][0] == 104
+
+
+def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
+    monkeypatch.setattr("solitaire_agents.training.launch.processes._BYTES_A_PROCESS", 10**15)
+    assert "2 processes need more than" in refusal("train --processes 2")
+
+
+@slow
+def test_gradients_are_averaged_and_each_process_has_its_own_games():
+    options = dataclasses.replace(TROUBLED, learner="own_learners:Averaging", steps=2)
+    first, last = (
+        read_run(train(options), it).weights.arrays["heads.bias"] for it in ("0", "last")
+    )
+    np.testing.assert_allclose(first - last, 1.5, rtol=1e-6)
+    assert Path("deals-0").read_text() != Path("deals-1").read_text()
+
+
+@slow
+def test_ppo_and_the_guide_give_the_same_weights_in_a_sweep_on_workers(tiny):
+    options = {"processes": 2, "guide_games": 20, "game": "mount_olympus_small", **tiny}
+    alone = read_run(train(TrainOptions(seed=1, **options)))
+    in_sweep = train(TrainOptions(seeds=[1], workers=2, **options)) / "seed-1"
+    assert last_weights(in_sweep).digest == last_weights(alone.folder).digest
+    assert read_run(in_sweep).read_guide().digest == alone.read_guide().digest
+
+
+@slow
+@pytest.mark.parametrize(
+    ("trouble", "error", "cause"),
+    [
+        ("raise", UserCodeError, "process 1 failed"),
+        ("die", InputError, "process 1 was killed"),
+        ("hang", InputError, "process 1 gave no answer"),
+        ("skip an update", InputError, "process 1 fell out of step: it is at a round's end"),
+        ("drift", InputError, "process 1 fell out of step: its weights"),
+    ],
+)
+def test_a_process_in_trouble_ends_the_run_and_is_named(trouble, error, cause, monkeypatch):
+    monkeypatch.setattr(team, "_PATIENCE_SECONDS", 5 if trouble == "hang" else PATIENCE)
+    Path("trouble").write_text(trouble)
+    with pytest.raises(error, match=cause) as caught:
+        train(TROUBLED)
+    assert trouble != "raise" or "step([-1])" in "".join(traceback.format_exception(caught.value))
+    assert not others()
+
+
+@slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_a_kill_of_the_first_process_leaves_no_other_and_the_run_resumes(unbroken):
+    Path("trouble").write_text("hang")
+    with python(f"{COMMAND} --processes 2", env=ENVIRONMENT) as first:
+        wait_until(lambda: waiting_workers(Path()))
+        other = psutil.Process(*waiting_workers(Path()))
+        sockets = [*other.net_connections(), *psutil.Process(first.pid).net_connections()]
+        assert {it.laddr.ip for it in sockets} == {"127.0.0.1"}
+        first.send_signal(signal.SIGKILL)
+    wait_until(lambda: not other.is_running() or other.status() == psutil.STATUS_ZOMBIE)
+    Path("trouble").unlink()
+    assert last_weights(train(TROUBLED)).digest == last_weights(unbroken).digest
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it names the loopback interface")
+def test_two_torchrun_nodes_with_no_shared_folder_give_the_same_weights(unbroken):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        where = f"--master-addr 127.0.0.1 --master-port {free.getsockname()[1]} --nnodes 2"
+
+    def node(rank):
+        Path(f"node-{rank}").mkdir()
+        line = f"-m torch.distributed.run {where} --node-rank {rank} {COMMAND}"
+        environment = ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo"}
+        return python(line, cwd=f"node-{rank}", env=environment, stdout=subprocess.PIPE, text=True)
+
+    with node(0) as first, node(1) as second:
+        assert "heuristic" in first.communicate(timeout=PATIENCE)[0]
+        assert (second.communicate(timeout=PATIENCE)[0], second.returncode) == ("", 0)
+    assert last_weights("node-0/run").digest == last_weights(unbroken).digest
+    assert not list(Path("node-1").iterdir())
