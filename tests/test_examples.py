@@ -1,5 +1,6 @@
 """The examples and the speed benchmark, each run briefly as a user would run it."""
 
+import dataclasses
 import json
 import os
 import re
@@ -10,10 +11,14 @@ import threading
 from pathlib import Path
 
 import pytest
+from sb3_contrib import MaskablePPO
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from solitaire_agents import solve
+from solitaire_agents import TrainOptions, solve, train
+from solitaire_agents.storage.checkpoints import POLICY, read_checkpoint
+from solitaire_agents.storage.runs import read_run
+from solitaire_agents.training.run.packing import unpack
 from solitaire_envs import Game
 from toys import games_of
 
@@ -43,8 +48,17 @@ def win_rate(output, agent):
     return float(re.search(r"([\d.]+)%", row)[1])
 
 
-def test_a_batched_network_is_scored(run_script):
-    assert win_rate(run_script("examples/batched_network.py"), "linear") < 50
+def games_and_ends(output, agent):
+    """How many deals there were, and how many of this agent's games ended in each way."""
+    header, *rows = output.partition("How games ended\n")[2].splitlines()
+    counts = next(row for row in rows if row.startswith(agent)).split()[1:]
+    ends = dict(zip(header.split()[1:], map(int, counts), strict=True))
+    return int(re.search(r"(\d+) deals", output)[1]), ends
+
+
+def test_a_batched_network_plays_every_game_out_under_the_mask(run_script):
+    games, ends = games_and_ends(run_script("examples/batched_network.py"), "linear")
+    assert (sum(ends.values()), ends.get("illegal", 0)) == (games, 0)
 
 
 def test_the_tree_search_beats_random_play(run_script):
@@ -54,8 +68,10 @@ def test_the_tree_search_beats_random_play(run_script):
 
 @pytest.mark.slow
 def test_plain_maskable_ppo_is_trained_saved_and_scored(run_script, tmp_path):
-    assert win_rate(run_script("examples/maskable_ppo.py", "--steps", "2048"), "maskable_ppo") < 50
-    assert (tmp_path / "maskable_ppo.zip").is_file()
+    output = run_script("examples/maskable_ppo.py", "--steps", "2048")
+    games, ends = games_and_ends(output, "maskable_ppo")
+    assert (sum(ends.values()), ends.get("illegal", 0)) == (games, 0)
+    assert MaskablePPO.load(tmp_path / "maskable_ppo.zip").num_timesteps == 2048
 
 
 @pytest.mark.slow
@@ -93,8 +109,7 @@ def test_the_speed_benchmark_fills_its_tables():
     assert max(peaks) < 1000
 
 
-def test_a_game_of_ones_own_trains_evaluates_and_solves(run_script, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.training.loop.CHECKS", 1)
+def test_a_game_of_ones_own_trains_evaluates_and_solves(run_script):
     output = run_script("examples/beleaguered_castle.py", "--steps", "4096", "--deals", "1-12")
     assert win_rate(output, "heuristic") < win_rate(output, "ceiling") < 100
     assert win_rate(output, "ppo") <= win_rate(output, "ceiling")
@@ -111,6 +126,7 @@ def test_afterstate_td_beats_the_heuristic(run_script):
     ("script", "flags", "agent", "rival"),
     [
         ("batched_mcts", "--deals validation:60", "Mcts", "random"),
+        ("alphazero", "--steps 4096 --seeds 0 --deals 1-300", "alphazero", "ppo"),
         ("imitate_solver", "--deals 500 --updates 400", "imitator", "random"),
         ("backward_curriculum", "--steps 80000", "curriculum", "heuristic"),
     ],
@@ -183,3 +199,26 @@ def test_a_puzzle_rewards_just_the_moves_after_which_the_solver_wins(run_script)
         columns = {name: [value] * len(wins) for name, value in puzzle.items()}
         completions = [[{"role": "assistant", "content": f"\\boxed{{{it}}}"}] for it in wins]
         assert reward(completions=completions, trainer_state=None, **columns) == [*wins.values()]
+
+
+@pytest.mark.slow
+def test_a_student_learns_from_a_shipped_teacher(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    sizes = {"steps": 6400, "envs": 64, "validation_deals": 200, "checks": 1}
+    own = {"policy": "tokens", "learner": "examples.distillation:Distillation"}
+    (_, before), (_, after) = read_run(
+        train(TrainOptions(game="castle_mount_tiny", **own, **sizes))
+    ).curve
+    assert after > before + 0.15
+
+
+def test_the_openings_callback_drops_games_but_plays_some_out(monkeypatch, tiny):
+    monkeypatch.syspath_prepend(ROOT)
+    options = TrainOptions(game="castle_mount", init="pretrained-v2", checks=1, **tiny)
+
+    def last_deals(**changes):
+        state = read_checkpoint(train(dataclasses.replace(options, **changes)), POLICY).states[0]
+        return unpack(state, "cpu")["envs"]["episodes"]["deal"][:, 0]
+
+    is_kept = last_deals() == last_deals(callback="examples.openings:Openings")
+    assert is_kept[:4].mean() > is_kept[4:].mean()
