@@ -1,6 +1,6 @@
-"""Training speed: against default MaskablePPO, on two threads, and on two workers.
+"""Training speed: default MaskablePPO, one process, two separate runs, and one run on two.
 
-The last two are in wall-clock time, so run this on an idle machine.
+It is in wall-clock time, so run this on an idle machine with two cores or more.
 """
 
 import csv
@@ -8,6 +8,8 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import Executor, ProcessPoolExecutor
+from multiprocessing import get_context
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -19,7 +21,6 @@ from solitaire_agents.cli.flags import read_flags
 
 GAMES = {"mount_olympus": "MountOlympus-v0", "castle_mount": "CastleMount-v0"}
 POLICIES = ("moves", "mlp", "tokens")
-TURNS = 3
 
 
 @dataclass
@@ -28,8 +29,8 @@ class Options:
 
     seconds: float = 8.0
     """For each rate."""
-    sweep_steps: int = 1_500_000
-    """For each seed of the sweep."""
+    turns: int = 3
+    """Each figure is the median of so many."""
 
 
 def plain_rate(env_id: str, seconds: float) -> float:
@@ -42,38 +43,33 @@ def plain_rate(env_id: str, seconds: float) -> float:
 
 def our_rate(seconds: float, **options: object) -> float:
     with tempfile.TemporaryDirectory() as out:
-        brief = TrainOptions(minutes=seconds / 60, validation_deals=1, out=out, **options)
+        brief = TrainOptions(minutes=seconds / 60, checks=1, validation_deals=1, out=out, **options)
         metrics = (train(brief, progress=False) / "metrics.csv").read_text()
     *_, last = csv.DictReader(metrics.splitlines())
     return int(last["env_steps"]) / float(last["seconds"])
 
 
-def rates_by_threads(seconds: float, **options: object) -> list[float]:
-    """One thread and two take turns, so that a change in the machine's load meets both."""
-    turns = [[our_rate(seconds, threads=n, **options) for n in (1, 2)] for _ in range(TURNS)]
-    return [statistics.median(rates) for rates in zip(*turns, strict=True)]
-
-
-def sweep_seconds(steps: int, workers: int) -> float:
-    with tempfile.TemporaryDirectory() as out:
-        started = time.perf_counter()
-        train(TrainOptions(steps=steps, seeds=[0, 1], workers=workers, out=out), progress=False)
-        return time.perf_counter() - started
+def rates(pool: Executor, seconds: float, **options: object) -> tuple[float, float, float]:
+    """Of one run alone, of two side by side, and of one on two processes."""
+    alone = our_rate(seconds, **options)
+    both = [pool.submit(our_rate, seconds, seed=seed, **options) for seed in (0, 1)]
+    return alone, sum(it.result() for it in both), our_rate(seconds, processes=2, **options)
 
 
 def main(options: Options) -> None:
     torch.set_num_threads(1)
-    print("| steps a second | one thread | `--threads 2` |\n| --- | --- | --- |")
-    for game, env_id in GAMES.items():
-        print(f"| {game}, default MaskablePPO | {plain_rate(env_id, options.seconds):,.0f} | |")
-        for policy in POLICIES:
-            one, two = rates_by_threads(options.seconds, game=game, policy=policy)
-            print(
-                f"| {game}, `{policy}` | {one:,.0f} | {two:,.0f} ({two / one:.2f}x) |", flush=True
-            )
-    in_turn, at_once = (sweep_seconds(options.sweep_steps, workers) for workers in (1, 2))
-    times = f"{in_turn:.0f} s in turn, {at_once:.0f} s on two workers"
-    print(f"\nTwo seeds: {times} ({in_turn / at_once:.2f}x)")
+    print("| steps a second | one process | two separate runs | `--processes 2` |")
+    print("| --- | --- | --- | --- |")
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        list(pool.map(our_rate, [0.1, 0.1]))  # So that neither is still starting when it is timed.
+        for game, env_id in GAMES.items():
+            print(f"| {game}, default MaskablePPO | {plain_rate(env_id, options.seconds):,.0f} | | |")
+            for policy in POLICIES:
+                chosen = {"game": game, "policy": policy}
+                turns = [rates(pool, options.seconds, **chosen) for _ in range(options.turns)]
+                one, apart, together = map(statistics.median, zip(*turns, strict=True))
+                cells = f"{one:,.0f} | {apart:,.0f} | {together:,.0f} ({together / one:.2f}x)"
+                print(f"| {game}, `{policy}` | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
