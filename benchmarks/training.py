@@ -9,8 +9,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import Executor, ProcessPoolExecutor
-from multiprocessing import get_context
 from dataclasses import dataclass
+from multiprocessing import get_context
 
 import gymnasium as gym
 import torch
@@ -63,7 +63,9 @@ def main(options: Options) -> None:
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         list(pool.map(our_rate, [0.1, 0.1]))  # So that neither is still starting when it is timed.
         for game, env_id in GAMES.items():
-            print(f"| {game}, default MaskablePPO | {plain_rate(env_id, options.seconds):,.0f} | | |")
+            print(
+                f"| {game}, default MaskablePPO | {plain_rate(env_id, options.seconds):,.0f} | | |"
+            )
             for policy in POLICIES:
                 chosen = {"game": game, "policy": policy}
                 turns = [rates(pool, options.seconds, **chosen) for _ in range(options.turns)]

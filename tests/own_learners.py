@@ -30,10 +30,11 @@ class Replaying:
         self.kept += self.envs.num_envs
         returns = self.policy(self.memory[self.rng.integers(self.kept, size=8)]).returns
         loss = (returns - torch.rand(()) - share_done).square().mean()
-        self.optimizer.zero_grad()
         loss.backward()
-        self.optimizer.step()
-        self.envs.step(sample_actions(self.envs.action_masks(), self.rng))
+        if self.kept % (3 * self.envs.num_envs) == 0:  # So a checkpoint falls between updates.
+            self.optimizer.step()
+            self.optimizer.zero_grad()
+        self.envs.step(sample_actions(self.envs.action_masks(), self.rng.spawn(1)[0]))
         return {"env_steps": self.envs.num_envs, "loss": loss, "kept": self.kept}
 
     def state_dict(self):
@@ -59,8 +60,8 @@ class Troubled(Replaying):
                 case "hang":
                     Path(f"waiting-{os.getpid()}").touch()
                     time.sleep(600)
-                case "skip an update":
-                    return {"env_steps": 1}
+                case "update again":
+                    self.optimizer.step()
                 case "drift":
                     with torch.no_grad():
                         self.policy.module.heads.bias += 1
@@ -81,7 +82,7 @@ class Reporting(Replaying):
 
 class Hoarding(Replaying):
     def state_dict(self):
-        return {"parts": [1, self.optimizer]}
+        return {"parts": [1, self.policy(self.envs.states)]}
 
 
 class Forgetful:

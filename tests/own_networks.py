@@ -58,7 +58,9 @@ class Layered(torch.nn.Module):
         super().__init__()
         self.hidden = torch.nn.Linear(observation_space.shape[0], 8)
         self.layer, self.heads = LAYERS[layer](), torch.nn.Linear(8, 2)
-        self.to({"double": torch.float64, "bfloat16": torch.bfloat16}.get(layer))
+        self.to(
+            {"double": torch.float64, "bfloat16": torch.bfloat16, "half": torch.half}.get(layer)
+        )
 
     def forward(self, observations, reveals):
         return (self.heads(self.layer(self.hidden(observations))) / 10).unbind(1)
@@ -97,6 +99,11 @@ nn = torch.nn
 LAYERS = {
     "double": nn.Identity,
     "bfloat16": nn.Identity,
+    "half": nn.Identity,
+    "frozen_infinity": lambda: Layer(
+        lambda self, it: it.maximum(self.floor),
+        floor=nn.Parameter(torch.tensor(-np.inf), requires_grad=False),
+    ),
     "lazy": lambda: nn.LazyLinear(8),
     "batch_norm": lambda: nn.BatchNorm1d(8),
     "spectral_norm": lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(8, 8)),

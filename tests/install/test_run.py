@@ -36,6 +36,8 @@ def test_it_installs_once_and_passes_the_arguments_on(run):
     training = ["train", "--threads", "1"]
     assert run.main(training) == ["solitaire_agents.cli", *training]
     assert run.main(["train"])[2] == "--processes"
+    Path("config.json").touch()
+    assert "--processes" not in run.main(["train", "--out=.", "--resume"])
     assert run.main(["test", "-x"]) == ["pytest", *run.TEST_PROCESSES, "-x"]
     run.main(["solve"])
     run.main(["test"])

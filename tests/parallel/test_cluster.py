@@ -20,6 +20,7 @@ from solitaire_agents.parallel import cluster, running
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.storage.runs import read_run
 from solitaire_agents.tasks.solving import solve_deals
+from solitaire_agents.training.run import loop
 from solitaire_envs.errors import InputError
 from toys import SMALL, faulty, games_of
 
@@ -103,8 +104,11 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         assert games_of(Path("cluster")) == games_of(Path("local"))
 
         assert solve_deals(SMALL, "1-20", cluster=address) == solve_deals(SMALL, "1-20")
+        monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0.01)  # So each run travels many times.
         sweep = train(TrainOptions(seeds=[0, 1], cluster=address, **tiny))
         assert read_run(sweep / "seed-0").weights.digest == read_run(tiny_run).weights.digest
+        last_weights = (read_run(run, "last").weights for run in (sweep / "seed-0", tiny_run))
+        assert len({it.digest for it in last_weights}) == 1
         with pytest.raises(AgentError, match="failed on deal 41") as caught:
             evaluate("mount_olympus", [faulty], 41, cluster=address)
         assert "in faulty" in "".join(traceback.format_exception(caught.value))

@@ -10,6 +10,7 @@ from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.analysis.deadlock import find_deadlocks
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.runs import read_run
+from solitaire_agents.storage.weights import read_weights
 from solitaire_agents.training.learners import guide
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of
@@ -116,3 +117,11 @@ def test_a_version_1_guide_still_values_as_it_did_and_resumes(resume, tmp_path):
     assert worths == pytest.approx(json.loads((tmp_path / "worths.json").read_text()), abs=1e-5)
     assert resume(tmp_path) == 0
     assert games_played(tmp_path)[-1] == 32
+
+
+def test_a_run_that_is_extended_gets_a_new_guide_and_keeps_the_old(tiny):
+    options = {"out": "run", "resume": True, "guide_games": 4, "checks": 1, **tiny}
+    old = read_run(train(TrainOptions(**options | {"steps": 128}))).read_guide()
+    train(TrainOptions(**options | {"steps": 256}))
+    assert read_weights(Path("run/after-128-guide.safetensors")).digest == old.digest
+    assert games_played(Path("run"))[-1] == 4

@@ -73,7 +73,7 @@ def test_the_command_takes_a_learner_and_its_stored_command_resumes(command, res
         ("own_learners:Reporting --learner-options env_steps=0", "a whole number above 0"),
         ("own_learners:Reporting --learner-options env_steps=1 loss=low", "loss as str"),
         ("own_learners:Reporting --learner-options env_steps=1 seconds=1", "named 'seconds'"),
-        ("own_learners:Hoarding", "['parts'][1] is Adam"),
+        ("own_learners:Hoarding", "['parts'][1] is Judgement"),
     ],
 )
 def test_a_bad_learner_gets_one_line_and_leaves_no_folder(learner, cause, refusal):

@@ -49,6 +49,7 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
             "own_networks:Layered --policy-options layer=sparse_buffer",
             "'layer.graph' cannot be stored",
         ),
+        ("own_networks:Layered --policy-options layer=half", "underflow in float16"),
         ("own_networks:Misshapen", "must return logits and values"),
     ],
 )
@@ -100,7 +101,7 @@ def layered(layer, tiny, **options):
     "layer",
     [
         *("double", "bfloat16", "lazy", "batch_norm", "spectral_norm", "transformer"),
-        *("sparse", "infinite_buffer", "odd_names"),
+        *("sparse", "infinite_buffer", "odd_names", "frozen_infinity"),
     ],
 )
 def test_any_ordinary_layer_learns_and_then_scores_as_its_check_did(layer, tiny):

@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.logger import Logger
 
 from processes import PATIENCE
-from solitaire_agents import SB3VecEnv, TrainOptions, train
+from solitaire_agents import SB3VecEnv, TrainOptions, evaluate, train
 from solitaire_agents.storage.runs import read_run
 
 GAME = "castle_mount_tiny"
@@ -100,9 +100,19 @@ def test_sb3s_own_callbacks_work_with_an_env_that_shows_the_policys_observation(
     options = TrainOptions(game=GAME, policy="tokens", **tiny | {"steps": 128})
     train(options, callback=[callback := evaluating("cards"), CheckpointCallback(8, "saved")])
     assert np.isfinite(callback.last_mean_reward)
-    assert list(Path("saved").glob("*.zip"))
+    assert evaluate(GAME, [saved := next(Path("saved").iterdir())], 1)[str(saved)].games == 1
     with pytest.raises(ValueError, match='make the env with observation="cards"'):
         train(options, callback=evaluating("features"))
+
+
+def test_a_zip_that_a_callback_saved_in_the_last_release_plays_as_it_did():
+    saved = Path(__file__).parents[1] / "fixtures" / "saved-by-callback-0.2.zip"
+    assert evaluate(GAME, {"it": saved}, "1-4")["it"].outcomes["moves"].tolist() == [
+        12,
+        13,
+        19,
+        222,
+    ]
 
 
 @pytest.mark.slow

@@ -57,7 +57,9 @@ def test_steps_and_validation_count_over_all_processes(unbroken):
 
 def test_a_run_goes_on_with_another_number_of_processes(unbroken):
     longer = dataclasses.replace(TROUBLED, out=shutil.copytree(unbroken, "run"), steps=104)
-    assert read_run(train(dataclasses.replace(longer, processes=1))).curve[-1][0] == 104
+    assert dataclasses.replace(longer, processes=TrainOptions.processes).settled().processes == 2
+    run = read_run(train(dataclasses.replace(longer, processes=1)))
+    assert (run.curve[-1][0], run.options["earlier_processes"]) == (104, [2])
 
 
 def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
@@ -68,9 +70,8 @@ def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
 @slow
 def test_gradients_are_averaged_and_each_process_has_its_own_games():
     options = dataclasses.replace(TROUBLED, learner="own_learners:Averaging", steps=2)
-    first, last = (
-        read_run(train(options), it).weights.arrays["heads.bias"] for it in ("0", "last")
-    )
+    run = train(options)
+    first, last = (read_run(run, it).weights.arrays["heads.bias"] for it in ("0", "last"))
     np.testing.assert_allclose(first - last, 1.5, rtol=1e-6)
     assert Path("deals-0").read_text() != Path("deals-1").read_text()
 
@@ -91,7 +92,7 @@ def test_ppo_and_the_guide_give_the_same_weights_in_a_sweep_on_workers(tiny):
         ("raise", UserCodeError, "process 1 failed"),
         ("die", InputError, "process 1 was killed"),
         ("hang", InputError, "process 1 gave no answer"),
-        ("skip an update", InputError, "process 1 fell out of step: it is at a round's end"),
+        ("update again", InputError, "process 1 fell out of step: it is at an update"),
         ("drift", InputError, "process 1 fell out of step: its weights"),
     ],
 )

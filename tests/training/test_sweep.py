@@ -7,7 +7,6 @@ import own_learners
 import own_networks
 from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.training.run import loop
 
 
 def test_a_sweep_is_reported_as_a_group_and_can_be_resumed(tiny, command, refusal):
@@ -15,6 +14,7 @@ def test_a_sweep_is_reported_as_a_group_and_can_be_resumed(tiny, command, refusa
     assert "ppo (2 seeds)" in command(f"{line} --seeds 0 1")
     assert "Learning curves" in Path("sweep/evaluation/report.html").read_text()
     assert "ppo (3 seeds)" in command(f"{line} --seeds 0 1 2 --resume")
+    assert "was begun with --envs 16" in refusal(f"{line} --seeds 3 --envs 32 --resume")
     assert "give its --seeds" in refusal(f"{line} --resume")
     assert len(evaluate("castle_mount_tiny", ["sweep"], "1-3").groups["sweep"].members) == 3
     assert "sweep/seed-1@last" in evaluate("castle_mount_tiny", ["sweep@last"], 1)
@@ -24,9 +24,8 @@ def test_a_sweep_is_reported_as_a_group_and_can_be_resumed(tiny, command, refusa
 @pytest.mark.parametrize(
     "own", [{}, {"policy": own_networks.Ahead, "learner": own_learners.Replaying}]
 )
-def test_each_seed_on_workers_equals_that_seed_alone(own, tiny, monkeypatch):
+def test_each_seed_on_workers_equals_that_seed_alone(own, tiny):
     options = own | (own_learners.SMALL if own else tiny)
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0.05)  # So each run travels several times.
     train(TrainOptions(seeds=[0, 1], workers=2, out="sweep", **options))
     for seed in (0, 1):
         alone = checkpoint(train(TrainOptions(seed=seed, **options)))

@@ -59,9 +59,12 @@ class LayeredNetwork(Network):
     @abstractmethod
     def new_weights(self, rng: np.random.Generator) -> Arrays: ...
 
+    def any_weights(self) -> Arrays:
+        """Of the right shapes."""
+        return self.new_weights(np.random.default_rng(0))
+
     def load(self, weights: Arrays) -> None:
-        wanted = self.new_weights(np.random.default_rng(0))
-        if _forms(self.upgraded(weights)) != _forms(wanted):
+        if _forms(self.upgraded(weights)) != _forms(self.any_weights()):
             raise ValueError("its arrays are not those of the policy and game in the config")
         self.layers = Layers(weights)
 

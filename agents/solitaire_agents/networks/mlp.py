@@ -20,13 +20,27 @@ class Mlp(LayeredNetwork, ObservationNetwork):
     description = "reads the observation"
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
-        [inputs] = self.setup.shapes[self.observation]
         weights: Arrays = {}
+        for name, (shape, gain) in self._layers().items():
+            left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+            weights |= linear_weights(name, gain * left @ right, np.zeros(shape[0]))
+        return weights
+
+    def any_weights(self) -> Arrays:
+        weights: Arrays = {}
+        for name, (shape, _) in self._layers().items():
+            weights |= linear_weights(name, np.zeros(shape), np.zeros(shape[0]))
+        return weights
+
+    def _layers(self) -> dict[str, tuple[tuple[int, int], float]]:
+        """The shape of each one's weight, and the gain of its orthogonal start."""
+        [inputs], layers = self.setup.shapes[self.observation], {}
         for first, second, _ in (_ACTOR, _CRITIC):
-            weights |= _orthogonal(first, inputs, _HIDDEN, _HIDDEN_GAIN, rng)
-            weights |= _orthogonal(second, _HIDDEN, _HIDDEN, _HIDDEN_GAIN, rng)
-        weights |= _orthogonal(_ACTOR[-1], _HIDDEN, self.rules.actions, _ACTOR_GAIN, rng)
-        return weights | _orthogonal(_CRITIC[-1], _HIDDEN, 1, 1, rng)
+            layers[first] = (_HIDDEN, inputs), _HIDDEN_GAIN
+            layers[second] = (_HIDDEN, _HIDDEN), _HIDDEN_GAIN
+        layers[_ACTOR[-1]] = (self.rules.actions, _HIDDEN), _ACTOR_GAIN
+        layers[_CRITIC[-1]] = (1, _HIDDEN), 1.0
+        return layers
 
     def read(self, observations: Observations) -> tuple[Numbers, Numbers]:
         inputs = self.layers.constant(observations)
@@ -36,10 +50,3 @@ class Mlp(LayeredNetwork, ObservationNetwork):
         for name in names[:-1]:
             inputs = self.layers.tanh(self.layers.linear(name, inputs))
         return self.layers.linear(names[-1], inputs)
-
-
-def _orthogonal(
-    name: str, inputs: int, outputs: int, gain: float, rng: np.random.Generator
-) -> Arrays:
-    left, _, right = np.linalg.svd(rng.normal(size=(outputs, inputs)), full_matrices=False)
-    return linear_weights(name, gain * left @ right, np.zeros(outputs))

@@ -71,6 +71,7 @@ class MoveNetwork(LayeredNetwork):
     observation = "cards"
     reads_afterstates = True
     description = "scores the afterstates of a hand-made shortlist, from hand-made facts"
+    _width = WIDTH
 
     def __init__(self, rules: Rules, reward: str, width: int = WIDTH) -> None:
         super().__init__(rules, reward)

@@ -125,7 +125,7 @@ class ObservationNetwork(Network):
 
     def forward(self, states: States, masks: Masks) -> Judgement:
         logits, values = self.read(states.observe(self.observation))
-        rows, actions = masks.nonzero()
+        rows, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])  # Quicker than nonzero.
         return Judgement(rows, actions, logits[rows, actions], values[rows])
 
     def value(self, positions: Positions) -> Floats:

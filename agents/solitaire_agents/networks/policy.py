@@ -34,7 +34,7 @@ class Policy(torch.nn.Module):
         allowed = states.masks()
         allowed[episodes_of(states)["end"] != PLAYING] = False
         if masks is not None:
-            allowed &= masks
+            allowed &= np.asarray(masks, bool)
         if allowed.any():
             return self.network.forward(self.network.under_own_reward(states), allowed)
         trained = next(it for it in self.parameters() if it.requires_grad)
@@ -62,7 +62,10 @@ def fingerprint_of(policy: Policy) -> Fingerprint:
         with torch.no_grad():
             return fingerprint(policy.eval().network)
     finally:
-        set_weights(policy, weights)  # Some layers change theirs in any pass.
+        # Some layers change theirs in any pass. A needless write would spoil a learner's graph.
+        after = weights_of(policy)
+        if any(after[name].tobytes() != it.tobytes() for name, it in weights.items()):
+            set_weights(policy, weights)
         set_modes(policy, modes)
 
 

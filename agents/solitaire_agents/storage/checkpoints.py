@@ -63,7 +63,7 @@ class Checkpoint:
     weights: Arrays
     history: History = field(default_factory=History)
     states: list[bytes] = field(default_factory=list)
-    """What else each process needs to go on. None has any before its first check."""
+    """What else each process needs to go on. None has any before its first round."""
     older_state: Arrays = field(default_factory=dict)
     """The same, as run folders 1 and 2 kept it."""
 

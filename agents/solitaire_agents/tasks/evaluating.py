@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -64,6 +65,9 @@ def evaluate(
     as_whole("the number of agents", len(named), 1, MAX_AGENTS)
     works = [Playing(find_agent(agent, rules, name), rules, seed) for name, agent in named.items()]
     profiles = [work.agent.profile for work in works]
+    for name, runs in sweeps.items():
+        if len({it.recipe for it in profiles if it.name in runs}) > 1:
+            warnings.warn(f"the runs of {name} differ in more than their seeds", stacklevel=2)
     named_groups = check_groups({} if groups is None else groups, list(named))
     taken = {member for members in named_groups.values() for member in members}
     named_groups |= {name: runs for name, runs in sweeps.items() if taken.isdisjoint(runs)}

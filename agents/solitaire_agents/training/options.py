@@ -11,6 +11,8 @@ from solitaire_agents.analysis.deadlock import can_deadlock
 from solitaire_agents.networks.lookup import Design, find_design
 from solitaire_agents.networks.naming import name_of
 from solitaire_agents.parallel.running import check_job_options
+from solitaire_agents.storage.files import as_path
+from solitaire_agents.storage.runs import CONFIG_FILE, read_config, runs_in_sweep
 from solitaire_agents.training.keywords import as_keywords, as_tuple
 from solitaire_envs import Rules
 from solitaire_envs.engine.observations import IDLE_BASE
@@ -82,9 +84,9 @@ class TrainOptions:
     """How many processes train a sweep's seeds."""
     cluster: str | None = None
     """The address of a Dask scheduler to train on, such as tcp://127.0.0.1:8786."""
-    processes: int = 1
+    processes: int = _Default(1)
     """How many processes train one run, each with its own envs. Another number gives other
-    weights."""
+    weights, so a resume keeps the run's own unless this is given."""
     threads: int = 1
     """torch's own threads in each process. They help only a large network."""
     deals: Deals | None = None
@@ -173,6 +175,11 @@ class TrainOptions:
         }
         if self.minutes is not None:
             plain["minutes"] = as_positive("minutes", self.minutes, _MOST_MINUTES)
+        if isinstance(self.processes, _Default) and self.resume and self.out is not None:
+            folder = as_path("out", self.out)
+            for run in [folder] if (folder / CONFIG_FILE).is_file() else runs_in_sweep(folder)[:1]:
+                stored = read_config(run)[1]["processes"]
+                plain["processes"] = as_whole("processes", stored, *_WHOLE_NUMBERS["processes"])
         if torchrun_size() > 1:
             if self.processes not in (1, torchrun_size()) or self.workers > 1 or self.cluster:
                 raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from solitaire_agents.networks.lookup import design_of
 from solitaire_agents.networks.naming import short_name
 from solitaire_agents.networks.policy import weights_of
-from solitaire_agents.storage.checkpoints import POLICY, read_checkpoint
+from solitaire_agents.storage.checkpoints import GUIDE, POLICY, read_checkpoint
 from solitaire_agents.storage.files import BusyError, claim, holds_work, write_atomically
 from solitaire_agents.storage.runs import (
     CONFIG_FILE,
@@ -36,7 +36,10 @@ from solitaire_envs.text.saved_games import check_same_rules
 _FREE_ON_RESUME = ("game", "device", "threads", "processes", "checks", "check_at", "callback")
 _BUDGETS = ("steps", "minutes", "guide_games")
 # What a config notes besides the flags.
-_NOTES = ("deals_digest", "has_callback", "teacher", "init_game", "extended_from")
+_NOTES = (
+    *("deals_digest", "learner_digest", "has_callback", "teacher", "init_game"),
+    *("extended_from", "earlier_processes"),
+)
 
 
 def claim_runs(
@@ -107,9 +110,16 @@ def open_run(folder: Path, plan: Plan, stored: dict[str, Any], initial: Arrays |
     if share_of_run_done(plan, folder) < 1:
         before = read_config(folder)[1]
         notes = {name: before[name] for name in _NOTES if name in before}
-        for budget in ("steps", "minutes"):
-            if before.get(budget) != stored[budget]:
-                notes["extended_from"] = [*notes.get("extended_from", ()), before[budget]]
+        if before["processes"] != stored["processes"]:
+            notes["earlier_processes"] = [*notes.get("earlier_processes", ()), before["processes"]]
+        if (budget := before["steps"] or before["minutes"]) != (
+            stored["steps"] or stored["minutes"]
+        ):
+            notes["extended_from"] = [*notes.get("extended_from", ()), budget]
+            # A guide belongs to the weights that it started from, so a new one is fitted.
+            for name in (GUIDE.weights, GUIDE.checkpoint, GUIDE.metrics):
+                with contextlib.suppress(FileNotFoundError):
+                    (folder / name).rename(folder / f"after-{budget}-{name}")
         write_config(folder, command, stored | notes, plan.rules)
 
 

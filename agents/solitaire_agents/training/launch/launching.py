@@ -8,6 +8,7 @@ from typing import Any
 from solitaire_agents.networks.network import NotANumberError
 from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.storage.files import holds_work
+from solitaire_agents.storage.runs import read_config, runs_in_sweep
 from solitaire_agents.training.launch.folders import check_same_run, claim_runs, open_run
 from solitaire_agents.training.launch.planning import initial_weights, notes_on, plan_of
 from solitaire_agents.training.launch.processes import check_memory, local_team, torchrun_team
@@ -50,8 +51,9 @@ def _lead(team: Team | None, options: TrainOptions, progress: bool, callback: An
             run: dataclasses.replace(plan, seed=seed)
             for run, seed in zip(runs, seeds or [plan.seed], strict=True)
         }
-        for run in filter(holds_work, runs):
-            check_same_run(run, plan.rules, stored | {"seed": plans[run].seed})
+        for run in sorted({*filter(holds_work, runs), *runs_in_sweep(folder)}):
+            seed = plans[run].seed if run in plans else read_config(run)[1]["seed"]
+            check_same_run(run, plan.rules, stored | {"seed": seed})
         try:
             with contextlib.ExitStack() as teams:
                 size = 1 if options.cluster else plan.processes

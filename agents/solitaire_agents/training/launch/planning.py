@@ -104,8 +104,15 @@ def _made_for_seed(maker: Callable[..., Any], seed: int) -> Any:
 def notes_on(plan: Plan) -> dict[str, Any]:
     """What a run's config says besides its options. It warns of training on a named set."""
     notes: dict[str, Any] = {"has_callback": True} if plan.callback else {}
-    if teacher := dict(getattr(plan.learner, "trained_with", {})).get("teacher"):
-        notes["teacher"] = str(teacher)
+    facts = getattr(plan.learner, "trained_with", {})
+    if not isinstance(facts, Mapping):
+        raise InputError(f"{plan.learner_name}.trained_with must be a dict, not {facts!r}")
+    if "teacher" in facts:
+        notes["teacher"] = str(facts["teacher"])
+    if plan.learner_name not in LEARNERS:  # So that an edited one is not taken for another seed.
+        with contextlib.suppress(OSError, TypeError):
+            source = inspect.getsource(plan.learner)
+            notes["learner_digest"] = hashlib.sha256(source.encode()).hexdigest()
     if plan.deals is None:
         return notes
     for name, named in NAMED_SETS.items():

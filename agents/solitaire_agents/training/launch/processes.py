@@ -107,18 +107,34 @@ def torchrun_team(device: str) -> Iterator[DistributedTeam]:
 
 @contextlib.contextmanager
 def _group(device: str, place: int, **where: Any) -> Iterator[DistributedTeam]:
-    """`place` is the process's among those on its machine."""
+    """`place` is the process's among those on its machine. Under torchrun, `where` is empty."""
     has_own_gpu = device == "cuda" and place < torch.cuda.device_count()
     if device == "cuda" and not has_own_gpu:
         raise InputError(f"cannot train on the device 'cuda': there is no GPU for process {place}")
     if has_own_gpu:
         torch.cuda.set_device(place)
     if dist.is_initialized():  # By the user's own script.
-        yield DistributedTeam()
+        yield DistributedTeam(is_patient=not where)
         return
     backend = "cpu:gloo,cuda:nccl" if has_own_gpu and dist.is_nccl_available() else "gloo"
-    dist.init_process_group(backend, timeout=LONG_WAIT, **where)
+    with _with_polite_threads():
+        dist.init_process_group(backend, timeout=LONG_WAIT, **where)
     try:
-        yield DistributedTeam()
+        yield DistributedTeam(is_patient=not where)
     finally:
         dist.destroy_process_group()
+
+
+@contextlib.contextmanager
+def _with_polite_threads() -> Iterator[None]:
+    """Threads that start in the block will not take a core from another as they wake.
+
+    gloo's would, and then spin on a lock that the other holds.
+    """
+    with contextlib.ExitStack() as undoing:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                before = os.sched_getscheduler(0), os.sched_getparam(0)
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                undoing.callback(os.sched_setscheduler, 0, *before)
+        yield

@@ -9,8 +9,10 @@ import contextlib
 import dataclasses
 import math
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -39,6 +41,7 @@ _FILES = (
     GUIDE.metrics,
 )
 _EVENTS = "tensorboard/events.out.tfevents.sweep"  # TensorBoard's files can be joined end to end.
+_SECONDS_A_REFRESH = 2
 _LONGER_FOR_A_TEAM = 6  # Its processes take seconds to start.
 
 
@@ -55,23 +58,40 @@ def train_on_workers(
     folders = {plan.seed: folder for folder, plan in plans.items()}
     plan = next(iter(plans.values()))
     seconds: float = loop.CHECKPOINT_SECONDS * (_LONGER_FOR_A_TEAM if plan.processes > 1 else 1)
-    if cluster is None and (plan.callback or plan.processes > 1):
-        seconds = math.inf  # Here, stretches serve only the progress bar.
-    shares = {seed: share_of_run_done(plan, folder) for seed, folder in folders.items()}
-    unfinished = deque(seed for seed in shares if shares[seed] < 1)
-    waiting = _Waiting(_Stretch(plan, seconds), folders, unfinished, cluster is not None)
+    unfinished = deque(seed for seed in folders if share_of_run_done(plan, folders[seed]) < 1)
+    stretch = _Stretch(plan, math.inf if cluster is None else seconds)
+    waiting = _Waiting(stretch, folders, unfinished, sends_files=cluster is not None)
     outcomes = run_jobs(waiting, min(workers, max(len(plans), 2)), cluster)
-    done = sum(shares.values())
-    bar = progress_bar(len(plans), done, progress, desc="training", bar_format=loop.BAR)
-    with bar, contextlib.closing(outcomes):
+    with _showing_progress(plans, progress), contextlib.closing(outcomes):
         for seed, has_more, files, failure in outcomes:
             _write(folders[seed], files)
             if failure is not None:
                 raise failure
-            shares[seed] = share_of_run_done(plan, folders[seed])
-            bar.update(sum(shares.values()) - bar.n)
             if has_more:
                 waiting.seeds.append(seed)
+
+
+@contextlib.contextmanager
+def _showing_progress(plans: dict[Path, Plan], is_shown: bool) -> Iterator[None]:
+    """As the runs' checkpoints tell it."""
+
+    def done() -> float:
+        return sum(share_of_run_done(plan, folder) for folder, plan in plans.items())
+
+    def refresh() -> None:
+        while is_shown and not is_over.wait(_SECONDS_A_REFRESH):
+            bar.update(done() - bar.n)
+
+    is_over, looks = threading.Event(), {"desc": "training", "bar_format": loop.BAR}
+    with (
+        progress_bar(len(plans), done(), is_shown, **looks) as bar,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        thread.submit(refresh)
+        try:
+            yield
+        finally:
+            is_over.set()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from solitaire_agents.networks.policy import Policy
 from solitaire_agents.search.forest import Forest
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.weights import Arrays
-from solitaire_agents.training.learners.sb3 import load_optimizer, new_optimizer
+from solitaire_agents.training.policy import load_optimizer, new_optimizer
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 from solitaire_envs.engine.positions import ask_each_stock
 from solitaire_envs.engine.records import POSITION, Positions, copy_records, rules_array
@@ -62,9 +62,9 @@ class Guide:
             )
             if not loss.isfinite():
                 raise NotANumberError("the guide's loss has turned NaN or infinite")
-            self._optimizer.zero_grad()
             (loss * _UPDATES_A_ROUND / self._envs.num_envs).backward()  # type: ignore[no-untyped-call]
             self._optimizer.step()
+            self._optimizer.zero_grad()
 
     def _new_games(self, count: int) -> Positions:
         self._envs.reset(options={"reset_mask": np.arange(self._envs.num_envs) < count})

@@ -36,7 +36,8 @@ from torch import Tensor
 
 from solitaire_agents.networks.network import NotANumberError
 from solitaire_agents.networks.policy import Policy
-from solitaire_agents.training.learners.sb3 import FORBIDDEN, SB3Envs, SB3Policy, load_optimizer
+from solitaire_agents.training.policy import FORBIDDEN, NetworkPolicy, load_optimizer, shown_to
+from solitaire_agents.training.vec_env import SB3VecEnv, as_sb3_env
 from solitaire_envs import States
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 from solitaire_envs.engine.records import Masks
@@ -83,8 +84,8 @@ class _Table(NamedTuple):
 
 
 class PPO(MaskablePPO):
-    policy: SB3Policy
-    env: SB3Envs
+    policy: NetworkPolicy
+    env: SB3VecEnv
 
     def __init__(
         self,
@@ -103,9 +104,9 @@ class PPO(MaskablePPO):
         callback: BaseCallback | None = None,
     ) -> None:
         super().__init__(
-            SB3Policy,
-            SB3Envs(envs, policy),
-            LinearSchedule(learning_rate, 0, end_fraction=1),
+            NetworkPolicy,
+            as_sb3_env(envs, observation=self.observation_for(policy)),
+            learning_rate,
             n_steps=rollout_steps,
             batch_size=batch_size,
             n_epochs=epochs,
@@ -114,19 +115,28 @@ class PPO(MaskablePPO):
             ent_coef=entropy,
             vf_coef=value_weight,
             stats_window_size=_RECENT_GAMES,
-            policy_kwargs={"policy": policy},
+            policy_kwargs={"network": policy.network, "module": policy.module},
             device=next(policy.parameters()).device,
         )
-        self._judge, self._rng = policy, rng
+        self.lr_schedule = LinearSchedule(learning_rate, 0, end_fraction=1)
+        self._judge, self.rng = policy, rng
         self._rollout: list[_Step] = []  # Between rounds, it holds any that a callback cut short.
         self._figures: dict[str, float] = {}
         _warn_of_dropout(policy)
         # As a hook, it follows the averaging of gradients over processes.
         self.policy.optimizer.register_step_pre_hook(self._clip_gradients)
         self.set_logger(Logger(None, []))
-        self._last_obs, self._last_episode_starts = self.env.observe(), np.zeros(self.n_envs, bool)
+        self._last_obs, self._last_episode_starts = (
+            self.env.states.observe(),
+            np.zeros(self.n_envs, bool),
+        )
         _, self._callback = self._setup_learn(sys.maxsize, callback, reset_num_timesteps=False)
         self._callback.on_training_start({"self": self}, globals())
+
+    @staticmethod
+    def observation_for(policy: Policy) -> str:
+        """What the envs show, and so what callbacks see."""
+        return shown_to(policy.network)
 
     def advance(self, share_done: float) -> dict[str, Any]:
         """One rollout and its update."""
@@ -155,17 +165,20 @@ class PPO(MaskablePPO):
         state = self.state_dict() | state  # An earlier release kept the optimizer alone.
         load_optimizer(self.policy.optimizer, state["optimizer"])
         self._rollout = [_Step(*step) for step in state["rollout"]]
-        self._last_obs, self._last_episode_starts = self.env.observe(), state["episode_starts"]
+        self._last_obs, self._last_episode_starts = (
+            self.env.states.observe(),
+            state["episode_starts"],
+        )
         self._current_progress_remaining = state["share_left"]
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_rollout", "_callback"]
+        return [*super()._excluded_save_params(), "_rollout", "_callback", "_judge"]
 
     # Acting.
 
     def collect_rollouts(  # type: ignore[override]
         self,
-        env: SB3Envs,
+        env: SB3VecEnv,
         callback: BaseCallback,
         rollout_buffer: Any,
         n_rollout_steps: int,
@@ -180,12 +193,12 @@ class PPO(MaskablePPO):
         goes_on = True
         while goes_on and (n_steps := len(self._rollout)) < n_rollout_steps:
             states = env.states
-            actions, values, log_probs, action_masks = self._act(states, self._rng.random)
+            actions, values, log_probs, action_masks = self._act(states, self.rng.random)
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += env.num_envs
             callback.update_locals(locals())  # So these have SB3's names.
             goes_on = callback.on_step()
-            self._update_info_buffer(infos, dones)
+            self._update_info_buffer([infos[it] for it in dones.nonzero()[0]], dones[dones])
             seen = self._last_obs, actions, rewards, self._last_episode_starts, values, log_probs
             rollout_buffer.add(*seen, action_masks=action_masks)
             self._rollout.append(_Step(*seen, action_masks, states))
@@ -206,7 +219,7 @@ class PPO(MaskablePPO):
         live = np.flatnonzero(states.ends == "")
         for piece in self._pieces(masks[live]):
             rows = live[piece]
-            table = self._table(states[rows], masks[rows])
+            table = self._table(states if len(rows) == len(states) else states[rows], masks[rows])
             chances = table.log_probabilities.exp().cpu().numpy()
             values[rows] = (chances * table.returns.cpu().numpy()).sum(axis=1)
             if not np.isfinite(values).all():
@@ -218,7 +231,7 @@ class PPO(MaskablePPO):
             chosen = np.arange(len(rows)), columns
             actions[rows] = table.actions[chosen]
             log_probs[rows] = np.log(chances[chosen] / totals[:, -1])
-            row, column = chances.nonzero()
+            row, column = np.divmod(np.flatnonzero(chances > 0), chances.shape[1])
             drawn_from[rows[row], table.actions[row, column]] = True
         return actions, torch.from_numpy(values), torch.from_numpy(log_probs), drawn_from
 
@@ -236,9 +249,9 @@ class PPO(MaskablePPO):
         )
         logged = []
         for batch in self._minibatches(lessons):
-            self.policy.optimizer.zero_grad()
             logged.append(self._add_gradient(batch))
             self.policy.optimizer.step()
+            self.policy.optimizer.zero_grad()
         self._n_updates += self.n_epochs
         self._check_first_ratio(logged[0][_LOGGED.index("approx_kl")])
         self._update_running_statistics(batch)
@@ -248,7 +261,7 @@ class PPO(MaskablePPO):
     def _minibatches(self, lessons: _Lessons) -> Iterator[_Lessons]:
         is_a_move: Any = lessons.masks.any(axis=1)
         for _ in range(self.n_epochs):
-            for rows in self._rng.permutation(len(is_a_move)).reshape(-1, self.batch_size or 1):
+            for rows in self.rng.permutation(len(is_a_move)).reshape(-1, self.batch_size or 1):
                 batch = lessons.take(rows[is_a_move[rows]])
                 if len(advantages := batch.advantages) > 1:
                     advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)

@@ -59,9 +59,11 @@ class Loop:
         self._is_saved, self._saved_at = True, history.seconds
         looks = {"desc": self._task.name, "bar_format": BAR}
         with progress_bar(1, schedule.share_done(history), progress, **looks) as bar:
-            while not (self._is_interrupted or self._is_over() or history.seconds > last_second):
+            while not (self._is_interrupted or self._is_over()):
                 if self.is_stopped or schedule.is_check_due(history, self._unit):
                     bar.set_postfix_str(self._check(), refresh=False)
+                elif history.seconds > last_second:
+                    break
                 else:
                     self._advance()
                 if history.seconds - self._saved_at > CHECKPOINT_SECONDS:
@@ -126,15 +128,18 @@ class Loop:
         self._is_interrupted = any(self._team.share("a pause", self._ctrl_c.was_pressed))
 
     def _save(self) -> None:
-        def write(states: list[bytes]) -> list[None]:
+        def write(said: list[bytes | None]) -> list[None]:
+            states = [state for state in said if state is not None]
             checkpoint = Checkpoint(weights_of(self._trainee.policy), self.history, states)
             write_checkpoint(self._task.folder, self._task.stage, checkpoint)
-            return [None] * len(states)
+            return [None] * len(said)
 
         if not self._is_saved:
             if not self._trainee.has_finite_weights():
                 raise NotANumberError("the weights have turned NaN or infinite")
-            self._team.meet("a checkpoint", pack(self._trainee.state_dict()), write)
+            # Before its first round, a learner is as it was made.
+            state = pack(self._trainee.state_dict()) if self.history.seconds else None
+            self._team.meet("a checkpoint", state, write)
         self._is_saved, self._saved_at = True, self.history.seconds
 
     def _deal_out(self) -> list[tuple[Checkpoint, bool]]:

@@ -8,6 +8,7 @@ import dataclasses
 import hashlib
 import io
 import json
+from collections import Counter, OrderedDict
 from typing import Any
 
 import numpy as np
@@ -62,9 +63,11 @@ def _outline(thing: Any, path: str, arrays: list[Any]) -> Any:
             return ["array" if isinstance(thing, np.ndarray) else "number", place(thing)]
         case bool() | int() | float() | str() | None:
             return thing
-        case dict():
+        case Counter():  # As in torch's MultiStepLR.
+            return ["counter", _outline(dict(thing), path, arrays)]
+        case dict() if type(thing) in (dict, OrderedDict):
             return ["dict", [[within(key, key), within(key, it)] for key, it in thing.items()]]
-        case list() | tuple():
+        case list() | tuple() if type(thing) in (list, tuple, torch.Size):
             parts = [within(index, it) for index, it in enumerate(thing)]
             return ["list" if isinstance(thing, list) else "tuple", parts]
         case torch.Tensor() if thing.layout == torch.strided and not thing.is_quantized:
@@ -84,8 +87,8 @@ def _outline(thing: Any, path: str, arrays: list[Any]) -> Any:
             rows, states = contents_of(thing)
             return ["buffer", len(thing), place(rows), _outline(states, path, arrays)]
     raise InputError(
-        f"the learner's state cannot be stored: {path} is {type(thing).__name__}. Keep to dicts "
-        "and lists of tensors, arrays, numbers, text, States and StateBuffers"
+        f"the learner's state cannot be stored: {path} is {type(thing).__name__}. Keep to plain "
+        "dicts and lists of tensors, arrays, numbers, text, States and StateBuffers"
     )
 
 
@@ -100,6 +103,8 @@ def _filled(outline: Any, arrays: list[Any], device: str) -> Any:
             return arrays[place][()]
         case ["dict", items]:
             return {filled(key): filled(it) for key, it in items}
+        case ["counter", counts]:
+            return Counter(filled(counts))
         case ["list", parts]:
             return list(map(filled, parts))
         case ["tuple", parts]:

@@ -61,10 +61,10 @@ class Team:
 class DistributedTeam(Team):
     """The processes of torch.distributed's default group."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_patient: bool) -> None:
+        """`is_patient` holds for the first task, in which other machines may have to compile."""
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
-        self.is_patient = True
-        """As while some may still be compiling."""
+        self._is_patient = is_patient
         self._slowest_work, self._met_at = 0.0, time.monotonic()
 
     def do(self, work: Callable[..., Value], *arguments: object) -> Value:
@@ -89,7 +89,7 @@ class DistributedTeam(Team):
 
     def _perform(self, work: Callable[..., Any], arguments: tuple[object, ...]) -> Any:
         result = work(self, *arguments)
-        self.is_patient = False
+        self._is_patient, self._slowest_work = False, 0.0
         return result
 
     def meet(self, topic: str, value: Any, answer: Callable[[list[Any]], list[Any]]) -> Any:
@@ -100,7 +100,7 @@ class DistributedTeam(Team):
         patience = timedelta(seconds=_PATIENCE_SECONDS + _PATIENCE_IN_WORK * self._slowest_work)
         values = [value]
         for rank in range(1, self.size):
-            their_topic, theirs = _receive(rank, LONG_WAIT if self.is_patient else patience)
+            their_topic, theirs = _receive(rank, LONG_WAIT if self._is_patient else patience)
             if their_topic == _FAILURE:
                 raise TeamError(f"process {rank} failed: {theirs}")
             if their_topic != topic:
@@ -113,15 +113,16 @@ class DistributedTeam(Team):
         for rank in range(1, self.size):
             _send(rank, answers[rank])
         self._met_at = time.monotonic()
-        if self.is_patient:
-            self._slowest_work = 0.0
         return answers[0]
 
     @contextlib.contextmanager
     def averaging_gradients(self) -> Iterator[None]:
-        def before_a_step(optimizer: torch.optim.Optimizer, *_: object) -> None:
-            if threading.current_thread() is ours:  # The hook is on every thread's optimizers.
-                self._average([it for group in optimizer.param_groups for it in group["params"]])
+        def before_a_step(optimizer: torch.optim.Optimizer, args: Any, kwargs: Any) -> None:
+            if threading.current_thread() is not ours:  # The hook is on every thread's optimizers.
+                return
+            if any(map(callable, (*args, *kwargs.values()))):
+                raise TeamError("on several processes, optimizer.step can take no closure")
+            self._average([it for group in optimizer.param_groups for it in group["params"]])
 
         ours = threading.current_thread()
         with register_optimizer_step_pre_hook(before_a_step):

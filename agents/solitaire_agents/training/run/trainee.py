@@ -1,7 +1,6 @@
 """What one process trains with: a policy, envs, random streams, and a learner that uses them."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -47,9 +46,13 @@ class Trainee:
     ) -> None:
         """The learner gets `keywords` besides its own options."""
         self._plan, self._stage = plan, stage
-        self._rng = np.random.default_rng([plan.seed, rank + 1])
+        self._seeds = np.random.SeedSequence([plan.seed, rank + 1])
+        self._rng = np.random.default_rng(self._seeds)
         self.policy = new_policy(plan, weights).to(plan.device)
-        self.envs = TrainingEnvs(plan, self.policy.network.observation, self._rng)
+        observation_for = getattr(
+            plan.learner, "observation_for", lambda it: it.network.observation
+        )
+        self.envs = TrainingEnvs(plan, observation_for(self.policy), self._rng)
         self._generators = Generators(self.policy)
         self._generators.seed(plan.seed)  # Any layers of the learner's own start alike everywhere.
         with self._learners_code():
@@ -84,16 +87,21 @@ class Trainee:
             raise InputError(f"{reports} {name} as {type(value).__name__}, not a number") from None
 
     def has_finite_weights(self) -> bool:
-        return all(math.isfinite(it.detach().abs().sum()) for it in self.policy.parameters())
+        return all(it.isfinite().all() for it in self.policy.parameters() if it.requires_grad)
 
     def state_dict(self) -> dict[str, Any]:
         """All but the weights."""
         with self._learners_code():
             learner = self._learner.state_dict()
+        parameters = self.policy.parameters()
         return {
             "learner": learner,
             "envs": self.envs.state_dict(),
             "rng": self._rng.bit_generator.state,
+            "rngs_spawned": self._seeds.n_children_spawned,
+            "gradients": [
+                None if it.grad is None or it.grad.is_sparse else it.grad for it in parameters
+            ],
             "generators": self._generators.state_dict(),
             "modes": modes_of(self.policy),
         }
@@ -105,6 +113,10 @@ class Trainee:
         with self._learners_code():
             self._learner.load_state_dict(state["learner"])
         self._rng.bit_generator.state = state.get("rng", self._rng.bit_generator.state)
+        self._seeds.spawn(max(0, state.get("rngs_spawned", 0) - self._seeds.n_children_spawned))
+        gradients = state.get("gradients", [])
+        for parameter, gradient in zip(self.policy.parameters(), gradients, strict=False):
+            parameter.grad = gradient if gradient is None else gradient.to(parameter.device)
         self._generators.load_state_dict(state.get("generators", []))
         set_modes(self.policy, state.get("modes", []))
 

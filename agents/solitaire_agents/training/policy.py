@@ -1,4 +1,7 @@
-"""A policy and its envs, in the shapes that Stable-Baselines3 and its callbacks expect."""
+"""A network as the policy object that Stable-Baselines3 and its callbacks expect.
+
+A .zip that a callback has saved names this module and its class, so both must stay where they are.
+"""
 
 from typing import Any
 
@@ -8,12 +11,8 @@ from gymnasium.spaces import Box
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from solitaire_agents.networks.network import ObservationNetwork
-from solitaire_agents.networks.policy import Policy
-from solitaire_agents.training.vec_env import SB3VecEnv
-from solitaire_envs.adapters.vector import SolitaireVectorEnv
+from solitaire_agents.networks.network import Network, ObservationNetwork
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.unpacking import states_from_cards
 
@@ -21,32 +20,18 @@ FORBIDDEN = -1e8  # A logit.
 _ADAM_EPSILON = 1e-6
 
 
-class SB3Envs(SB3VecEnv):
-    """A learner's envs. They show "cards" to a policy that reads afterstates, to find those."""
-
-    def __init__(self, envs: SolitaireVectorEnv, policy: Policy) -> None:
-        self._shown = _observation_for(policy)
-        self._shows_another = self._shown != policy.network.observation
-        super().__init__(envs.rules, envs.num_envs, observation=self._shown)
-        self.native = envs
-
-    def observe(self) -> Any:
-        return self.states.observe(self._shown)
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observations, *others = super().step_wait()
-        return (self.observe() if self._shows_another else observations, *others)  # type: ignore[return-value]
-
-
-class SB3Policy(MaskableActorCriticPolicy):
+class NetworkPolicy(MaskableActorCriticPolicy):
     observation_space: Box
 
-    def __init__(self, *args: Any, policy: Policy, **kwargs: Any) -> None:
-        self._parts = policy.module, policy.network, _observation_for(policy)
+    def __init__(
+        self, *args: Any, network: Network, module: Any = None, rng: Any = None, **kwargs: Any
+    ) -> None:
+        """A .zip of an earlier release has `rng` in place of the network's module."""
+        self._parts = network, network.prepare_training(rng) if module is None else module
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.module, self.network, self._observation = self._parts
+        self.network, self.module = self._parts
         self.optimizer = new_optimizer(self.module, lr_schedule(1))
 
     def obs_to_tensor(self, observation: Any) -> Any:
@@ -54,7 +39,7 @@ class SB3Policy(MaskableActorCriticPolicy):
         if np.shape(observation)[-len(wanted) :] != wanted:
             raise InputError(
                 "this policy plays only an env that shows its own observation: "
-                f'make the env with observation="{self._observation}"'
+                f'make the env with observation="{shown_to(self.network)}"'
             )
         return super().obs_to_tensor(observation)
 
@@ -77,11 +62,14 @@ class SB3Policy(MaskableActorCriticPolicy):
         return distribution
 
 
-def _observation_for(policy: Policy) -> str:
-    return "cards" if policy.reads_afterstates else policy.network.observation
+def shown_to(network: Network) -> str:
+    """The observation that `predict` takes. Afterstates are found from "cards"."""
+    return "cards" if network.reads_afterstates else network.observation
 
 
 def new_optimizer(module: torch.nn.Module, learning_rate: float) -> torch.optim.Adam:
+    if any(it.dtype == torch.float16 for it in module.parameters()):
+        raise InputError("Adam's sums underflow in float16: give the policy bfloat16 or float32")
     # The fused kernel is quicker, but it goes wrong in silence on any other layout.
     is_plain = all(it.is_contiguous() and it.dtype == torch.float32 for it in module.parameters())
     return torch.optim.Adam(module.parameters(), learning_rate, eps=_ADAM_EPSILON, fused=is_plain)
