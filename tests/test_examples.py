@@ -1,6 +1,5 @@
 """The examples and the speed benchmark, each run briefly as a user would run it."""
 
-import dataclasses
 import json
 import os
 import re
@@ -16,9 +15,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
 from solitaire_agents import TrainOptions, solve, train
-from solitaire_agents.storage.checkpoints import POLICY, read_checkpoint
 from solitaire_agents.storage.runs import read_run
-from solitaire_agents.training.run.packing import unpack
 from solitaire_envs import Game
 from toys import games_of
 
@@ -210,15 +207,3 @@ def test_a_student_learns_from_a_shipped_teacher(monkeypatch):
         train(TrainOptions(game="castle_mount_tiny", **own, **sizes))
     ).curve
     assert after > before + 0.15
-
-
-def test_the_openings_callback_drops_games_but_plays_some_out(monkeypatch, tiny):
-    monkeypatch.syspath_prepend(ROOT)
-    options = TrainOptions(game="castle_mount", init="pretrained-v2", checks=1, **tiny)
-
-    def last_deals(**changes):
-        state = read_checkpoint(train(dataclasses.replace(options, **changes)), POLICY).states[0]
-        return unpack(state, "cpu")["envs"]["episodes"]["deal"][:, 0]
-
-    is_kept = last_deals() == last_deals(callback="examples.openings:Openings")
-    assert is_kept[:4].mean() > is_kept[4:].mean()

@@ -142,7 +142,7 @@ def test_a_game_of_ones_own_serves_every_command(command, resume, tiny):
 
 
 def test_the_default_agents_suit_a_game_with_no_pretrained_network(capsys):
-    words = ["evaluate", "--game", "castle_mount_tiny", "--deals", "1-3"]
+    words = ["evaluate", "--game", "toys:SMALL", "--deals", "1-3"]
     assert main(words) == 0
     assert "heuristic" in capsys.readouterr().out
     assert main([*words, "--agents", "random", "heuristic", "pretrained"]) != 0

@@ -24,8 +24,8 @@ def mid_game(game):
     return states[states.ends == ""]
 
 
-def new_network(game, policy, **options):
-    return find_design(policy, options).build(find_rules(game), "shaped")
+def new_network(game, policy):
+    return find_design(policy, {}).build(find_rules(game), "shaped")
 
 
 def in_training(game, policy):
@@ -71,18 +71,18 @@ def test_two_passes_give_the_sum_of_their_gradients(game):
 
 @both_games
 def test_the_compiled_gradient_equals_a_finite_difference(game):
-    network, rng = new_network(game, "moves", width=2 * WIDTH), np.random.default_rng(0)
+    network, rng = new_network(game, "moves"), np.random.default_rng(0)
     positions = episodes_of(mid_game(game)[:4])["position"].copy()
     table = network.new_weights(rng)["table"] * 50
-    upstream = rng.standard_normal((4, 8 * WIDTH), np.float32)
-    direction = rng.standard_normal(table.shape, np.float32) * 3e-4
+    upstream = rng.standard_normal((4, 4 * WIDTH), np.float32)
 
     def embedded(table):
         return embed(network.setup, positions, np.zeros(4, bool), table, True)
 
+    direction = np.sign(embedded(table)[1](upstream)) * np.float32(3e-4)
     change = (embedded(table + direction)[0] - embedded(table - direction)[0]) / 2
     expected = (embedded(table)[1](upstream) * direction).sum()
-    assert (change * upstream).sum() == pytest.approx(expected, rel=0.1)
+    assert (change * upstream).sum() == pytest.approx(expected, rel=0.02)
 
 
 def test_a_table_from_before_the_digging_facts_judges_the_same_once_upgraded():
@@ -92,11 +92,3 @@ def test_a_table_from_before_the_digging_facts_judges_the_same_once_upgraded():
     new.load(upgraded)
     assert len(upgraded["table"]) > len(run.weights.arrays["table"])
     np.testing.assert_equal(new.judge(states), old.judge(states))
-
-
-def test_a_narrower_network_grows_into_a_wider_one_that_judges_the_same():
-    run, states = find_run("pretrained-v2", CASTLE_MOUNT), mid_game("castle_mount")
-    wider = find_design("moves", {"width": 64}).build(CASTLE_MOUNT, "shaped")
-    wider.load(grown := wider.starting_from(run.weights.arrays))
-    assert grown["table"][:, 32:].any()
-    np.testing.assert_allclose(wider.judge(states)[0], network_of(run).judge(states)[0], atol=1e-3)

@@ -64,3 +64,15 @@ def test_training_touches_nothing_beside_its_folder_and_outlasts_an_open_table(t
     train(TrainOptions(out="volume", **tiny), progress=False)
     assert all(Path("volume").resolve() in draft.resolve().parents for draft in moved)
     assert Path("volume/weights.safetensors").exists()
+
+
+def test_a_file_that_a_reader_holds_for_a_moment_is_still_replaced(monkeypatch):
+    def as_on_windows(draft, path):
+        if next(is_open):
+            raise PermissionError(13, "in use")
+        return replace(draft, path)
+
+    replace, is_open = Path.replace, iter([True, True, False])
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    write_atomically(Path("checkpoint"), b"new")
+    assert Path("checkpoint").read_bytes() == b"new"

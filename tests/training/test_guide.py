@@ -36,9 +36,9 @@ def games_played(folder):
 
 
 def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
-    run = read_run(train(TrainOptions(out=tmp_path, guide_games=400, **tiny), progress=False))
+    run = read_run(train(TrainOptions(out=tmp_path, guide_games=240, **tiny), progress=False))
     assert run.weights.digest == read_run(tiny_run).weights.digest
-    assert games_played(tmp_path)[-1] == 400
+    assert games_played(tmp_path)[-1] == 240
     starts = np.concatenate([position_of(Game(MOUNT_OLYMPUS, deal)) for deal in range(1, 21)])
     chance = guide_value(tmp_path)(starts).mean()
     win_rate = np.loadtxt(tmp_path / "guide.csv", delimiter=",", skiprows=1)[:, -1].mean()

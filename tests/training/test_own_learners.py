@@ -106,7 +106,7 @@ def test_a_kill_between_any_two_writes_loses_nothing(unbroken, monkeypatch):
     class Killed(BaseException):
         pass
 
-    def replace_some(draft, path):
+    def replace_some(draft, path, pauses):
         if next(writes_left) == 0:
             raise Killed
         draft.replace(path)

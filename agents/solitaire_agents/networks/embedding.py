@@ -20,23 +20,19 @@ from solitaire_envs.game.setup import Setup
 
 Traces: TypeAlias = NDArray[Any]
 
-WIDTH = 32  # Of a band of the table's columns, which the kernels take at once.
-MOST_BANDS = 4
+WIDTH = 32
 _UNITS = GROUPS * WIDTH
 _SUMS = np.dtype([("units", np.float32, _UNITS)])
 # What the gradient needs to know of one position.
-_TRACE = np.dtype([("is_active", np.int8, (MOST_BANDS, _UNITS)), ("facts", FACTS)], align=True)
+_TRACE = np.dtype([("is_active", np.int8, _UNITS), ("facts", FACTS)], align=True)
 
 
 def embed(
     setup: Setup, positions: Positions, asks_stock: Flags, table: Floats, is_learning: bool
 ) -> tuple[Floats, Callable[[Floats], Floats]]:
-    """Sum the table's rows for each group's facts, rectify the sums, and add them up by family.
-
-    The result has a band's families side by side, and then those of the next band.
-    """
+    """Sum the table's rows for each group's facts, rectify the sums, and add them up by family."""
     traces = setup.recycler.empty((len(positions) if is_learning else 1,), _TRACE)
-    pooled = np.zeros((len(positions), FAMILIES * table.shape[1]), np.float32)
+    pooled = np.zeros((len(positions), FAMILIES * WIDTH), np.float32)
     _embed(setup.rules_array, positions, asks_stock, table, traces, pooled)
 
     def table_gradient(pooled_gradient: Floats) -> Floats:
@@ -64,43 +60,28 @@ def _embed(
         describe(rules[0], position, stock_act, survey, trace.facts)
         if len(table) > SURVEY_ROWS:
             describe_digging(rules[0], position, survey, trace.facts)
-        for band in range(table.shape[1] // WIDTH):
-            _add_up_band(trace, band, table, units, pooled[index])
-
-
-@kernel
-def _add_up_band(trace: Any, band: int, table: Floats, units: Floats, pooled: Floats) -> None:
-    clear(units)
-    for place in range(trace.facts.length):
-        fact = trace.facts.listed[place]
-        add_floats(
-            units, fact.group * WIDTH, table, fact.row * table.shape[1] + band * WIDTH, WIDTH
-        )
-    for unit in range(_UNITS):
-        trace.is_active[band, unit] = units[unit] > 0
-        units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
-    for group in range(GROUPS):
-        add_floats(pooled, _place_in_pool(band, group), units, group * WIDTH, WIDTH)
+        clear(units)
+        for place in range(trace.facts.length):
+            fact = trace.facts.listed[place]
+            add_floats(units, fact.group * WIDTH, table, fact.row * WIDTH, WIDTH)
+        for unit in range(_UNITS):
+            trace.is_active[unit] = units[unit] > 0
+            units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
+        for group in range(GROUPS):
+            add_floats(pooled[index], FAMILY_OF_GROUP[group] * WIDTH, units, group * WIDTH, WIDTH)
 
 
 @kernel
 def _add_gradient(traces: Traces, pooled_gradient: Floats, table_gradient: Floats) -> None:
-    units, columns = scratch(_SUMS).units, table_gradient.shape[1]
+    units = scratch(_SUMS).units
     for index in range(len(pooled_gradient)):
         trace = traces[index]
-        for band in range(columns // WIDTH):
-            clear(units)
-            for group in range(GROUPS):
-                pooled_at = _place_in_pool(band, group)
-                add_floats(units, group * WIDTH, pooled_gradient[index], pooled_at, WIDTH)
-            for unit in range(_UNITS):
-                units[unit] *= np.float32(trace.is_active[band, unit])
-            for place in range(trace.facts.length):
-                fact = trace.facts.listed[place]
-                table_at = fact.row * columns + band * WIDTH
-                add_floats(table_gradient, table_at, units, fact.group * WIDTH, WIDTH)
-
-
-@kernel
-def _place_in_pool(band: int, group: int) -> int:
-    return int((band * FAMILIES + FAMILY_OF_GROUP[group]) * WIDTH)
+        clear(units)
+        for group in range(GROUPS):
+            family = FAMILY_OF_GROUP[group]
+            add_floats(units, group * WIDTH, pooled_gradient[index], family * WIDTH, WIDTH)
+        for unit in range(_UNITS):
+            units[unit] *= np.float32(trace.is_active[unit])
+        for place in range(trace.facts.length):
+            fact = trace.facts.listed[place]
+            add_floats(table_gradient, fact.row * WIDTH, units, fact.group * WIDTH, WIDTH)

@@ -1,6 +1,5 @@
 """Making a network from its name, and giving it the weights of a run."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -32,10 +31,9 @@ class Design:
     def build(self, rules: Rules, reward: str, weights: Arrays | None = None) -> Network:
         """Raise ValueError if the weights do not fit."""
         if self.name in NETWORKS and issubclass(self.kind, Network):
-            known = list(inspect.signature(self.kind).parameters)[2:]
-            if unknown := [option for option in self.options if option not in known]:
-                raise InputError(f"the policy {self.name} has no option {unknown[0]!r}")
-            network: Network = self.kind(rules, reward, **self.options)
+            if self.options:
+                raise InputError(f"the policy {self.name} has no option {min(self.options)!r}")
+            network: Network = self.kind(rules, reward)
         else:
             from solitaire_agents.networks.modules import network_of
 

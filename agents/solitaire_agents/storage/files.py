@@ -12,7 +12,7 @@ import filelock
 from solitaire_envs.errors import InputError
 
 _NO_WORK = ("lost+found",)  # A volume starts with this.
-_PAUSES = (0.01, 0.1, 0.5, 1.0)  # In seconds.
+_PAUSES = (0.01, 0.1, 0.5, 1.0, 3.0)  # In seconds.
 _log = logging.getLogger("solitaire_agents")
 
 
@@ -22,7 +22,9 @@ def as_path(name: str, given: object) -> Path:
     return Path(given)
 
 
-def write_atomically(path: Path, content: bytes | str | Iterable[bytes]) -> None:
+def write_atomically(
+    path: Path, content: bytes | str | Iterable[bytes], pauses: Iterable[float] = _PAUSES
+) -> None:
     draft = path.with_name(f".{path.name}.part")
     content = content.encode() if isinstance(content, str) else content
     try:
@@ -31,14 +33,14 @@ def write_atomically(path: Path, content: bytes | str | Iterable[bytes]) -> None
                 file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
-            _replace(draft, path)
+            _replace(draft, path, pauses)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _replace(draft: Path, path: Path) -> None:
+def _replace(draft: Path, path: Path, pauses: Iterable[float]) -> None:
     """Windows cannot replace a file that a program has open, so a reader gets time to finish."""
-    for pause in _PAUSES:
+    for pause in pauses:
         with contextlib.suppress(PermissionError):
             draft.replace(path)
             return
@@ -49,7 +51,7 @@ def _replace(draft: Path, path: Path) -> None:
 def write_unless_open(path: Path, content: bytes | str) -> None:
     """For a file that can be made again, and that a user may keep open, as in a spreadsheet."""
     try:
-        write_atomically(path, content)
+        write_atomically(path, content, pauses=())
     except PermissionError as error:
         _log.warning("%s is out of date: %s. Is it open in a program?", path, error.strerror)
 

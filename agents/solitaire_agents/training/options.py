@@ -10,6 +10,7 @@ from typing import Any
 from solitaire_agents.analysis.deadlock import can_deadlock
 from solitaire_agents.networks.lookup import Design, find_design
 from solitaire_agents.networks.naming import name_of
+from solitaire_agents.networks.network import Network
 from solitaire_agents.parallel.running import check_job_options
 from solitaire_agents.storage.files import as_path
 from solitaire_agents.storage.runs import CONFIG_FILE, read_config, runs_in_sweep
@@ -149,12 +150,16 @@ class TrainOptions:
             name_of("policy", self.policy), as_keywords("policy", self.policy_options)
         )
 
+    def network(self) -> Network:
+        """The policy's network, with no weights yet."""
+        return self.design().build(self.rules(), self.reward)
+
     def settled(self) -> "TrainOptions":
         """These options, checked and made plain, with every default filled in."""
         rules = self.rules()
         check_choice("reward", self.reward, REWARDS)
         defaults: dict[str, Any] = {"validation_deals": 500 if rules.stock else 200}
-        tuned = self.design().build(rules, self.reward).tuned
+        tuned = self.network().tuned
         if self.learner == "ppo":
             defaults |= _FOR_ANY | (_WITH_STOCK if rules.stock else _WITHOUT_STOCK) | tuned
         if self.steps is None:

@@ -135,10 +135,8 @@ def initial_weights(options: TrainOptions) -> tuple[Arrays | None, dict[str, str
             f"{options.init} holds a {run.options['policy']} policy, not {design.name}"
         )
     trained_network(run, design_of(run), rules, options.reward)
-    network = design.build(rules, options.reward)
-    weights = network.starting_from(run.weights.arrays)
     try:
-        network.load(weights)
+        options.network().load(weights := run.weights.arrays)
     except ValueError:
         raise InputError(
             f"the weights of {options.init} do not fit {design.name} with these options"
