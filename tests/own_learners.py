@@ -104,7 +104,7 @@ class Noting(BaseCallback):
 
 
 class Averaging(Replaying):
-    """The gradient of the last bias is 1 in the first process, and 2 in the second."""
+    """The gradient of the last bias is 1 in the first process, 2 in the second, and so on."""
 
     def advance(self, share_done):
         rank, bias = torch.distributed.get_rank(), self.policy.module.heads.bias

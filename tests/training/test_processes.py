@@ -68,11 +68,12 @@ def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
 
 
 @slow
-def test_gradients_are_averaged_and_each_process_has_its_own_games():
+@pytest.mark.parametrize(("processes", "mean"), [(2, 1.5), (3, 2)])
+def test_gradients_are_averaged_and_each_process_has_its_own_games(processes, mean):
     options = dataclasses.replace(TROUBLED, learner="own_learners:Averaging", steps=2)
-    run = train(options)
+    run = train(dataclasses.replace(options, processes=processes))
     first, last = (read_run(run, it).weights.arrays["heads.bias"] for it in ("0", "last"))
-    np.testing.assert_allclose(first - last, 1.5, rtol=1e-6)
+    np.testing.assert_allclose(first - last, mean, rtol=1e-6)
     assert Path("deals-0").read_text() != Path("deals-1").read_text()
 
 
