@@ -174,6 +174,8 @@ class Net(torch.nn.Module):
 def test_a_class_in_a_script_is_found_without_running_the_rest():
     Path("try-2.py").write_text(SCRIPT + "run = train(TrainOptions(policy=Net))\nraise SystemExit")
     assert find_design("try-2.py:Net", {}).kind(None, None).heads.in_features == 3
+    shutil.copy("try-2.py", "as_in_format_2.py")
+    assert find_design("as_in_format_2:Net", {}).kind.reads_afterstates
     assert not Path("runs").exists()
     with pytest.raises(InputError, match="defines no Other"):
         find_design("try-2.py:Other", {})

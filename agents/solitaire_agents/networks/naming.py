@@ -56,10 +56,25 @@ def find_named(kind: str, given: str | type, built_in: dict[str, str]) -> Any:
             return getattr(importlib.import_module(module), name)
     if found := _IN_A_SCRIPT.fullmatch(given):
         return _from_script(kind, Path(found[1]), found[2])
-    if IMPORT_NAME.fullmatch(given):
+    if found := IMPORT_NAME.fullmatch(given):
+        # Run folder 2 named a script's class as it did a module's.
+        if found[1] not in sys.modules and _trains_if_imported(script := Path(f"{found[1]}.py")):
+            return _from_script(kind, script, found[2])
         return import_named(kind, given)
     choices = ", ".join([*built_in, "module:Class"])
     raise InputError(f"unknown {kind} {given!r}: choose from {choices}")
+
+
+def _trains_if_imported(script: Path) -> bool:
+    try:
+        statements = ast.parse(script.read_bytes()).body
+    except (OSError, SyntaxError, ValueError):
+        return False  # The import will say why.
+    unguarded = (
+        it for it in statements if not isinstance(it, ast.ClassDef | ast.FunctionDef | ast.If)
+    )
+    calls = (it for each in unguarded for it in ast.walk(each) if isinstance(it, ast.Call))
+    return any(ast.unparse(call.func) in ("train", "solitaire_agents.train") for call in calls)
 
 
 def _from_script(kind: str, script: Path, name: str) -> Any:

@@ -84,7 +84,9 @@ def notes(results: Standings) -> Iterator[str]:
     )
     for score, facts in zip(results.values(), stated, strict=True):
         if illegal := score.ends["illegal"]:
-            yield f"The agent {score.name} lost {illegal:,} by a move that its mask forbids."
+            in_words = facts.get("observation") == "text"
+            cause = "replies with no allowed move" if in_words else "a move that its mask forbids"
+            yield f"The agent {score.name} lost {illegal:,} by {cause}."
         if options := facts.get("trained_under"):
             yield f"The agent {score.name} was trained under other rule options: {options}."
 

@@ -41,7 +41,7 @@ function actionFor(event) {
 export function listenToKeyboard() {
   document.addEventListener("keydown", (event) => {
     const action = actionFor(event);
-    if (!action) return;
+    if (!action || !game.scene) return;
     event.preventDefault();
     reporting(action)();
   });

@@ -15,6 +15,7 @@ import { setUpTimeline } from "./timeline.js";
 function draw() {
   drawTable(game.scene);
   byId("loading").hidden = true;
+  byId("panels").inert = false;
   byId("status").textContent = game.scene.status;
   byId("caveat").textContent = game.scene.caveat;
   byId("rules").replaceChildren(...game.scene.rules.map((line) => make("li", {}, line)));
