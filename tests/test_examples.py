@@ -202,8 +202,19 @@ def test_a_puzzle_rewards_just_the_moves_after_which_the_solver_wins(run_script)
 def test_a_student_learns_from_a_shipped_teacher(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     sizes = {"steps": 6400, "envs": 64, "validation_deals": 200, "checks": 1}
-    own = {"policy": "tokens", "learner": "examples.distillation:Distillation"}
+    own = {"policy": "piles", "learner": "examples.distillation:Distillation"}
     (_, before), (_, after) = read_run(
         train(TrainOptions(game="castle_mount_tiny", **own, **sizes))
     ).curve
     assert after > before + 0.15
+
+
+@pytest.mark.slow
+def test_the_learner_of_the_shipped_networks_learns_and_drops_some_games(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    sizes = {"steps": 40_000, "envs": 64, "validation_deals": 200, "checks": 1}
+    own = {"learner": "examples.close_games:CloseGames", "learner_options": {"rate": 0.005}}
+    run = train(TrainOptions(game="castle_mount_small", **own, **sizes))
+    (_, before), (_, after) = read_run(run).curve
+    assert after > before + 0.15
+    assert 0 < float((run / "metrics.csv").read_text().split(",")[-1]) < 0.5

@@ -19,6 +19,7 @@ NETWORKS = {
     "moves": "solitaire_agents.networks.moves:MoveNetwork",
     "mlp": "solitaire_agents.networks.mlp:Mlp",
     "tokens": "solitaire_agents.networks.tokens:TokenNetwork",
+    "piles": "solitaire_agents.networks.piles:PileNetwork",
 }
 
 

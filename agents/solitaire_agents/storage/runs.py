@@ -43,7 +43,7 @@ CHECKS_FOLDER = "checks"
 EVALUATION_FOLDER = "evaluation"
 LAST = "last"
 SECONDS_A_MINUTE = 60
-PRETRAINED = re.compile(r"pretrained(?:-(v\d+))?")
+PRETRAINED = re.compile(r"pretrained(?:-(v\d+|tokens))?")
 # What a run that an earlier release began has in effect.
 LATER_OPTIONS: dict[str, Any] = {
     "policy_options": {},
@@ -63,6 +63,7 @@ _PACKAGES = (
     "torch",
 )
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
+_VERSIONS = ("tokens", "v1", "v2", "v3")  # `pretrained` is the last of these that a game has.
 
 
 @dataclass(frozen=True)
@@ -117,11 +118,11 @@ def has_pretrained(rules: Rules) -> bool:
 
 
 def _shipped_for(rules: Rules) -> dict[str, Path]:
-    """By version, with the newest last. A small game is named after the game that it shrinks."""
+    """By version. A small game is named after the game that it shrinks."""
     games = [it.name for it in BENCHMARK_GAMES if rules.name.startswith(it.name)]
     folders = _SHIPPED.glob(f"*/{games[0]}") if games and is_built_in(rules) else ()
-    in_order = sorted(folders, key=lambda folder: int(folder.parent.name.removeprefix("v")))
-    return {folder.parent.name: folder for folder in in_order}
+    by_name = {folder.parent.name: folder for folder in folders}
+    return {name: by_name[name] for name in _VERSIONS if name in by_name}
 
 
 def seed_folder(sweep: Path, seed: int) -> Path:

@@ -99,8 +99,9 @@ class TrainOptions:
     init: str | None = None
     """Start from the weights of a run folder, or of `pretrained`."""
     policy: str | type = "moves"
-    """moves: the network made for these games. tokens: a plain one that reads afterstates. mlp:
-    the layers of Stable-Baselines3's MlpPolicy. module:Class: your own torch.nn.Module."""
+    """moves: the network made for these games. tokens: a plain one that reads afterstates. piles:
+    a plain one that reads only the present cards. mlp: the layers of Stable-Baselines3's
+    MlpPolicy. module:Class: your own torch.nn.Module."""
     policy_options: Sequence[str] | Mapping[str, Any] = ()
     """Keywords for the policy's class, each as NAME=VALUE."""
     learner: str | type = "ppo"
