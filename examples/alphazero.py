@@ -175,7 +175,7 @@ if __name__ == "__main__":
     }
     sweeps = {
         "alphazero": train(TrainOptions(learner=AlphaZero, **alike)),
-        "ppo": train(TrainOptions(batch_size=128, **alike)),  # Small batches suit so few steps.
+        "ppo": train(TrainOptions(**alike)),
     }
     print(evaluate(GAME, sweeps, args.deals))
     for name, sweep in sweeps.items():

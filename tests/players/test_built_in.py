@@ -63,8 +63,16 @@ def test_every_built_in_agent_keeps_to_the_mask_and_does_better_than_chance(rule
         assert results[agent].mean_cards_up > results["random"].mean_cards_up
 
 
-@pytest.mark.parametrize(("rules", "newest"), [(MOUNT_OLYMPUS, "v1"), (CASTLE_MOUNT, "v2")])
+@pytest.mark.parametrize(("rules", "newest"), [(MOUNT_OLYMPUS, "v2"), (CASTLE_MOUNT, "v2")])
 def test_a_result_says_which_version_played(rules, newest):
     results = evaluate(rules, ["pretrained", "pretrained-v1", "pretrained-v1+search:9"], 1)
     versions = [score.profile.trained_with["version"] for score in results.values()]
     assert versions == [f"pretrained-{newest}", "pretrained-v1", "pretrained-v1"]
+
+
+def test_the_shipped_plain_network_wins_from_the_cards_alone_and_names_its_teacher():
+    score = evaluate(CASTLE_MOUNT, ["pretrained-tokens"], "1-4")["pretrained-tokens"]
+    facts = score.profile.trained_with
+    assert (facts["version"], facts["observation"]) == ("pretrained-tokens", "cards")
+    assert "move network" in facts["teacher"]
+    assert score.wins > 0

@@ -55,6 +55,9 @@ PPO_SETTINGS = (
 _WITH_STOCK = {"gamma": 1.0, "gae_lambda": 0.5, "value_weight": 100.0}
 _WITHOUT_STOCK = {"gamma": 0.995, "gae_lambda": 0.8, "value_weight": 1000.0}
 _FOR_ANY = {"learning_rate": 3e-3, "entropy": 0.002}
+# Its steps are costly, so it makes more updates from each, and most of all to its value.
+_FOR_TOKENS = {"batch_size": 128, "learning_rate": 8e-3, "value_weight": 300.0}
+_FOR_TOKENS_WITHOUT_STOCK = _FOR_TOKENS | {"gamma": 0.98}
 
 
 class _Default(int):
@@ -129,7 +132,7 @@ class TrainOptions:
     rollout_steps: int = _Default(16)
     """PPO: steps of each game between updates."""
     batch_size: int = _Default(512)
-    """PPO: steps in each process's minibatch."""
+    """PPO: steps in each process's minibatch. For the tokens policy, 128 unless given."""
     epochs: int = _Default(1)
     """PPO: passes over each rollout."""
     learning_rate: float | None = None
@@ -161,17 +164,34 @@ class TrainOptions:
         check_choice("reward", self.reward, REWARDS)
         defaults: dict[str, Any] = {"validation_deals": 500 if rules.stock else 200}
         tuned = self.network().tuned
+        if self.policy == "tokens":
+            tuned = tuned | (_FOR_TOKENS if rules.stock else _FOR_TOKENS_WITHOUT_STOCK)
         if self.learner == "ppo":
             defaults |= _FOR_ANY | (_WITH_STOCK if rules.stock else _WITHOUT_STOCK) | tuned
+        defaults |= self._kept_on_resume()
         if self.steps is None:
             defaults["minutes"] = DEFAULT_MINUTES
         defaults |= rules.settings
-        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        unset = {name: value for name, value in defaults.items() if not self._is_given(name)}
         options = dataclasses.replace(self, **unset)
         plain = options._numbers() | options._ppo_settings() | options._names(rules)
         options = dataclasses.replace(options, **plain)
         options._check_together(rules)
         return options
+
+    def _is_given(self, name: str) -> bool:
+        return not isinstance(getattr(self, name), _Default | None)
+
+    def _kept_on_resume(self) -> dict[str, Any]:
+        """A run goes on with its own settings, whatever the defaults have since become."""
+        if not self.resume or self.out is None:
+            return {}
+        folder = as_path("out", self.out)
+        runs = [folder] if (folder / CONFIG_FILE).is_file() else runs_in_sweep(folder)
+        stored = read_config(runs[0])[1] if runs else {}
+        names = ["processes"] if torchrun_size() == 1 else []
+        names += PPO_SETTINGS if self.learner == "ppo" else ()
+        return {name: stored[name] for name in names if name in stored}
 
     def _numbers(self) -> dict[str, Any]:
         plain: dict[str, Any] = {
@@ -181,11 +201,6 @@ class TrainOptions:
         }
         if self.minutes is not None:
             plain["minutes"] = as_positive("minutes", self.minutes, _MOST_MINUTES)
-        if isinstance(self.processes, _Default) and self.resume and self.out is not None:
-            folder = as_path("out", self.out)
-            for run in [folder] if (folder / CONFIG_FILE).is_file() else runs_in_sweep(folder)[:1]:
-                stored = read_config(run)[1]["processes"]
-                plain["processes"] = as_whole("processes", stored, *_WHOLE_NUMBERS["processes"])
         if torchrun_size() > 1:
             if self.processes not in (1, torchrun_size()) or self.workers > 1 or self.cluster:
                 raise InputError(
@@ -208,7 +223,7 @@ class TrainOptions:
     def _ppo_settings(self) -> dict[str, Any]:
         if self.learner != "ppo":
             for name in PPO_SETTINGS:
-                if not isinstance(getattr(self, name), _Default | None):
+                if self._is_given(name):
                     raise InputError(
                         f"--{name.replace('_', '-')} is a setting of PPO: "
                         f"give those of {name_of('learner', self.learner)} as --learner-options"
