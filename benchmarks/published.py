@@ -26,6 +26,7 @@ from solitaire_envs.rules.games import BENCHMARK_GAMES, SMALL_GAMES, find_rules
 SEEDS = (0, 1, 2)
 STEPS = {"mount_olympus": 1_000_000, "castle_mount": 500_000}
 POLICIES = {"mount_olympus": ("moves", "mlp", "tokens"), "castle_mount": ("moves", "mlp")}
+TRAINED_BY_PPO = {"mount_olympus": "pretrained-v1", "castle_mount": "pretrained-v2"}
 OTHER_OPTIONS = ((False, False), (True, True), (True, False))
 
 
@@ -46,13 +47,14 @@ class Options:
 
 
 def shipped(game: str, options: Options) -> None:
-    earlier = ["pretrained-v1"] * (game == "castle_mount")
+    earlier = ["pretrained-v2"] * (game == "castle_mount") + ["pretrained-v1"]
     options.table("shipped", game, ["random", "heuristic", "pretrained", *earlier], "test")
 
 
 def search(game: str, options: Options) -> None:
     agents = ["random", "heuristic", "pretrained", "search", "pretrained-search"]
-    options.table("search", game, agents, "test:1000")
+    plain = ["pretrained-tokens"] * (game == "castle_mount")
+    options.table("search", game, [*agents, *plain], "test:1000")
 
 
 def learners(game: str, options: Options) -> None:
@@ -74,12 +76,12 @@ def learners(game: str, options: Options) -> None:
 
 def heads(game: str, options: Options) -> None:
     """What the move network wins with no training, and with its value and no preference."""
-    run = find_run("pretrained", find_rules(game))
+    run = find_run(TRAINED_BY_PPO[game], find_rules(game))
     valuing = {name: array.copy() for name, array in run.weights.arrays.items()}
     valuing["heads.weight"][PREFERENCE_HEAD] = valuing["heads.bias"][PREFERENCE_HEAD] = 0
     valuing["kinds"][:] = 0
     untrained = design_of(run).build(run.rules, "shaped").new_weights(np.random.default_rng(0))
-    agents = {"pretrained": "pretrained"}
+    agents = {"pretrained": TRAINED_BY_PPO[game]}
     for name, weights in {"no preference": valuing, "untrained": untrained}.items():
         folder = options.work / "runs" / f"{game}-{name}"
         shutil.copytree(run.folder, folder, dirs_exist_ok=True)

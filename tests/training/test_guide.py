@@ -48,7 +48,7 @@ def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, 
 
 @pytest.mark.parametrize("open_spaces", [False, True])
 def test_a_search_uses_the_guide_only_where_it_can_test_for_deadlocks(open_spaces):
-    agents = ["pretrained", "pretrained-search:100"]
+    agents = ["pretrained-v1", "pretrained-v1+search:100"]
     results = evaluate("mount_olympus", agents, 1, open_spaces=open_spaces, progress=False)
     policy, search = (results[agent].profile for agent in agents)
     assert (search.identity == policy.identity) == open_spaces

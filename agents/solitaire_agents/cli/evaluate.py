@@ -24,9 +24,9 @@ class Options(JobOptions, ReportOptions, GameOptions):
     """Play every agent once on each deal, and compare them."""
 
     agents: tuple[str, ...] = _DEFAULT_AGENTS
-    """Any of random, heuristic, search, pretrained, pretrained-search, a run folder, a sweep,
-    RUN+search, RUN+sample, an SB3 .zip or module:name. A search that ends in :N has a budget of N
-    positions."""
+    """Any of random, heuristic, search, pretrained, pretrained-search, pretrained-tokens, a run
+    folder, a sweep, RUN+search, RUN+sample, an SB3 .zip or module:name. A search that ends in :N
+    has a budget of N positions."""
     deals: str = protocol.DEALS
     """test, validation, test:1000, test-winnable, 7, 1-500, a comma list, or a file."""
     seed: int = protocol.SEED
