@@ -25,7 +25,7 @@ from solitaire_envs.rules.games import BENCHMARK_GAMES, SMALL_GAMES, find_rules
 
 SEEDS = (0, 1, 2)
 STEPS = {"mount_olympus": 1_000_000, "castle_mount": 500_000}
-POLICIES = {"mount_olympus": ("moves", "mlp", "tokens"), "castle_mount": ("moves", "mlp")}
+POLICIES = ("moves", "mlp")
 TRAINED_BY_PPO = {"mount_olympus": "pretrained-v1", "castle_mount": "pretrained-v2"}
 OTHER_OPTIONS = ((False, False), (True, True), (True, False))
 
@@ -59,7 +59,7 @@ def search(game: str, options: Options) -> None:
 
 def learners(game: str, options: Options) -> None:
     agents = {}
-    for policy in POLICIES[game]:
+    for policy in POLICIES:
         sweep = TrainOptions(
             game=game,
             policy=policy,
