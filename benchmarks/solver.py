@@ -48,7 +48,7 @@ def report_solver(deals: str) -> None:
 
 def report_finder(deals: str) -> None:
     with tempfile.TemporaryDirectory() as out:
-        evaluate(CASTLE_MOUNT, ["pretrained"], deals, out=out, progress=False)
+        evaluate(CASTLE_MOUNT, ["pretrained-v2"], deals, out=out, progress=False)
         losses = [game for game in read_games(out) if not game.won]
     named = as_dealt = 0
     for game in losses:

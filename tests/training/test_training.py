@@ -18,7 +18,7 @@ from solitaire_agents.cli.train import _unseen_deals
 from solitaire_agents.storage.runs import find_run, read_run
 from solitaire_agents.training.run import checks
 from solitaire_envs import Rules
-from solitaire_envs.rules.games import GAMES, MOUNT_OLYMPUS
+from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 
 # A run that was interrupted halfway. Its largest arrays are rounded, so that it packs small.
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1.zip"
@@ -191,7 +191,12 @@ def test_a_resume_keeps_the_settings_that_an_earlier_default_gave(tmp_path):
     assert run.curve[-1][0] == 1024
 
 
-def test_the_shipped_networks_are_small():
+@pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT])
+def test_a_shipped_network_is_small(rules):
+    assert sum(map(len, contents(Path(find_run("pretrained", rules).folder)).values())) < 5e6
+
+
+def test_the_shipped_networks_are_small_together():
     shipped = Path(find_run("pretrained", MOUNT_OLYMPUS).folder).parents[1]
     assert 1e6 < sum(file.stat().st_size for file in shipped.rglob("*.*")) < 8e6
 

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from solitaire_agents.networks.fingerprint import fingerprint, is_same
 from solitaire_agents.networks.naming import find_named
-from solitaire_agents.networks.network import Network
+from solitaire_agents.networks.network import Network, NotANumberError
 from solitaire_agents.storage.runs import Run
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules
@@ -55,14 +53,12 @@ def design_of(run: Run) -> Design:
     design, weights = find_design(run.options["policy"], run.options["policy_options"]), run.weights
     try:
         network = design.build(run.rules, run.options["reward"], weights.arrays)
-        if "fingerprint" not in weights.notes:  # As in run folders 1 and 2.
-            if any(np.isnan(array).any() for array in weights.arrays.values()):
-                raise ValueError("some of its numbers are NaN")
-            return design
         outputs = fingerprint(network)
+    except NotANumberError:
+        raise InputError(f"cannot use {weights.where}: its outputs are not all finite") from None
     except ValueError as error:
         raise InputError(f"cannot read {weights.where}: {error}") from None
-    if not is_same(outputs, weights.notes["fingerprint"], network.rounding):
+    if not is_same(outputs, weights.notes.get("fingerprint", outputs), network.rounding):
         raise InputError(
             f"{design.name} has changed since {run.folder} was trained: with those weights it "
             "now gives other outputs. Put the class back as it was, and give the new one a new name"

@@ -15,9 +15,10 @@ from torch.nn.functional import pad
 
 from solitaire_agents.networks.links import Links
 from solitaire_envs import Rules, unpack_cards
+from solitaire_envs.engine.records import MOVED
+from solitaire_envs.rules.cards import CODES, SUITS
 
-RANKS, SUITS = 14, 4  # A card is SUITS * rank + suit, and none has rank 0.
-FACES, MOVED = RANKS * SUITS, 64
+RANKS = CODES // SUITS  # No card has rank 0.
 RUNS = 6  # From the top of each pile. Deeper ones are not read.
 RUN_WIDTH, NEIGHBOUR_WIDTH, RANK_WIDTH, KEY_WIDTH = 16, 8, 48, 16
 ENDS = 2  # A run is linked to its top card and to its bottom card.
@@ -67,11 +68,11 @@ class PileNetwork(nn.Module):
         piles = self.from_totals(self.totals(seen).to(self.run_table.dtype))
         of_runs = look_up(self.run_table, self.sorts(runs, standings)).to(piles.dtype)
 
-        by_face = to_both_ends(runs.top, runs.bottom, FACES)
+        by_face = to_both_ends(runs.top, runs.bottom, CODES)
         faces = by_face.scatter(of_runs.relu()).view(count, RANKS, SUITS, -1)
         faces = self.face_layer(with_neighbours(self.to_neighbours(faces), self.rules))
         of_faces = look_up(self.face_table, standings[..., None]).to(piles.dtype)
-        faces = (faces + of_faces.view_as(faces)).relu_().view(count, FACES, -1)
+        faces = (faces + of_faces.view_as(faces)).relu_().view(count, CODES, -1)
         of_runs = (of_runs + by_face.gather(faces.view(-1, RUN_WIDTH))).view(*piles.shape[:2], -1)
 
         piles = piles + self.from_runs(of_runs.relu())
@@ -194,10 +195,10 @@ def top_runs(cards: Tensor, rules: Rules) -> Runs:
 
 
 def standings_of_faces(foundations: Tensor, rules: Rules) -> Tensor:
-    """Of shape (n, FACES)."""
+    """Of shape (n, CODES)."""
     step = SUITS * rules.step
     up = pad(foundations.flatten(1).long(), (SUITS + 2 * step, 0), value=rules.decks)
-    second_before, before, own = up.clamp(max=COPIES - 1).unfold(1, FACES, step).unbind(1)
+    second_before, before, own = up.clamp(max=COPIES - 1).unfold(1, CODES, step).unbind(1)
     return (second_before * COPIES + before) * COPIES + own
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import psutil
 import torch
@@ -92,22 +93,10 @@ def _joined(meeting_point: str, rank: int, size: int, device: str) -> Iterator[D
     # Unless told, gloo listens on the address that the host's name resolves to.
     only_here = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), _LOOPBACK)
     with contextlib.ExitStack() as stack:
-        with _with_variables(only_here):
+        with mock.patch.dict(os.environ, only_here):
             where = {"init_method": meeting_point, "rank": rank, "world_size": size}
             team = stack.enter_context(_group(device, rank, **where))
         yield team
-
-
-@contextlib.contextmanager
-def _with_variables(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 @contextlib.contextmanager
