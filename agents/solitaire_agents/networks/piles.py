@@ -57,7 +57,7 @@ class PileNetwork(nn.Module):
         self.face_layer = nn.Linear(3 * NEIGHBOUR_WIDTH, ENDS * RUN_WIDTH, bias=False)
         self.from_runs = nn.Linear(RUNS * RUN_WIDTH, width)
         self.from_totals = nn.Linear(TOTALS, width)
-        self.blocks = nn.ModuleList(Block(rules, width) for _ in range(blocks))
+        self.blocks = nn.ModuleList(Block(rules, width, it == blocks - 1) for it in range(blocks))
         self.heads = Heads(rules, width)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -106,7 +106,7 @@ class PileNetwork(nn.Module):
 class Block(nn.Module):
     """Runs tell their ranks, ranks answer, and each pile then reads its runs and the table."""
 
-    def __init__(self, rules: Rules, width: int) -> None:
+    def __init__(self, rules: Rules, width: int, is_last: bool) -> None:
         super().__init__()
         self.rules, self.norm = rules, nn.LayerNorm(width)
         self.rank_bias = nn.Parameter(torch.zeros(RANKS * RANK_WIDTH))
@@ -116,7 +116,7 @@ class Block(nn.Module):
         self.from_runs = nn.Linear(RUNS * RUN_WIDTH, width, bias=False)
         self.from_pile = nn.Linear(width, width, bias=False)
         self.from_table = nn.Linear(width, width)
-        self.to_runs = nn.Linear(width, RUNS * RUN_WIDTH, bias=False)
+        self.to_runs = None if is_last else nn.Linear(width, RUNS * RUN_WIDTH, bias=False)
         self.to_pile = nn.Linear(width, width, bias=False)
 
     def forward(self, runs: Tensor, piles: Tensor, by_rank: Links) -> tuple[Tensor, Tensor]:
@@ -128,7 +128,9 @@ class Block(nn.Module):
         runs = runs + by_rank.gather(self.rank_to_runs(ranks).view(-1, RUN_WIDTH)).view_as(runs)
         hidden = self.from_runs(runs.relu()) + self.from_pile(normed) + self.from_table(table)
         hidden = hidden.relu_()
-        return runs + self.to_runs(hidden), piles + self.to_pile(hidden)
+        if self.to_runs is not None:
+            runs = runs + self.to_runs(hidden)
+        return runs, piles + self.to_pile(hidden)
 
 
 class Heads(nn.Module):

@@ -63,7 +63,6 @@ _PACKAGES = (
     "torch",
 )
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
-_VERSIONS = ("tokens", "v1", "v2", "v3")  # `pretrained` is the last of these that a game has.
 
 
 @dataclass(frozen=True)
@@ -118,11 +117,10 @@ def has_pretrained(rules: Rules) -> bool:
 
 
 def _shipped_for(rules: Rules) -> dict[str, Path]:
-    """By version. A small game is named after the game that it shrinks."""
+    """By name, the newest version last. A small game is named after the game that it shrinks."""
     games = [it.name for it in BENCHMARK_GAMES if rules.name.startswith(it.name)]
     folders = _SHIPPED.glob(f"*/{games[0]}") if games and is_built_in(rules) else ()
-    by_name = {folder.parent.name: folder for folder in folders}
-    return {name: by_name[name] for name in _VERSIONS if name in by_name}
+    return {folder.parent.name: folder for folder in sorted(folders)}
 
 
 def seed_folder(sweep: Path, seed: int) -> Path:
