@@ -284,6 +284,20 @@ def test_a_run_resumes_after_its_init_has_become_a_wider_network(tiny):
     assert checkpoint(run)["table"].shape[1] == 32
 
 
+def test_the_final_table_does_not_need_the_run_that_training_began_from(
+    tiny, tiny_run, monkeypatch, capsys
+):
+    def train_and_tidy_up(options):
+        folder = train(options)
+        shutil.rmtree("first")
+        return folder
+
+    shutil.copytree(tiny_run, "first")
+    monkeypatch.setattr("solitaire_agents.cli.train.train", train_and_tidy_up)
+    assert main(["train", "--init", "first", *flags(tiny).split()]) == 0
+    assert "\nheuristic " in capsys.readouterr().out
+
+
 def test_a_version_3_run_still_plays_as_it_did_and_resumes(resume):
     shutil.unpack_archive(FIXTURE.with_name("run-v3.zip"), "run")
     score = evaluate("castle_mount_tiny", ["run@last"], "1-5")["run@last"]

@@ -1,5 +1,6 @@
 """`solitaire-rl train`."""
 
+import dataclasses
 import itertools
 import os
 from pathlib import Path
@@ -30,7 +31,8 @@ def run(options: Options) -> None:
     if torchrun_size() > 1 and os.environ["RANK"] != "0":
         return  # The first process has the folder.
     try:
-        results = _judge(options.settled(), folder)
+        as_trained = dataclasses.replace(options, out=folder, resume=True).settled()
+        results = _judge(as_trained, folder)
     except (KeyboardInterrupt, OSError) as error:
         error.add_note(
             f"Training is over. For its table, run the same command with --out {folder} --resume"
