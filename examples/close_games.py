@@ -18,6 +18,7 @@ import torch
 from solitaire_envs import States
 
 ROLLOUT, MINIBATCHES = 16, 4
+DULL, PLAYED_OUT = 0.3, 0.15  # A share of the mean surprise, and a share of the dull games.
 RARE = 0.002  # A less likely move is never made, so an update need not judge it.
 CLIP, ENTROPY, LONGEST_GRADIENT, WARM_UP = 0.2, 0.002, 0.5, 0.005
 FORBIDDEN = -1e9
@@ -33,15 +34,9 @@ class Choice(NamedTuple):
 
 
 class CloseGames:
-    """A game is dull under the share `dull` of the mean surprise. Of those, `spared` go on."""
-
-    def __init__(
-        self, policy, envs, rng,
-        rate=0.0015, gamma=0.9985, trace=0.8, value_weight=1000, dull=0.3, spared=0.15,
-    ):  # fmt: skip
+    def __init__(self, policy, envs, rng, rate=0.0015, gamma=0.9985, trace=0.8, value_weight=1000):
         self.policy, self.envs, self.rng = policy.eval(), envs, rng
         self.rate, self.gamma, self.trace, self.value_weight = rate, gamma, trace, value_weight
-        self.dull, self.spared = dull, spared
         self.optimizer = torch.optim.Adam(policy.parameters(), rate, eps=1e-5, fused=True)
         self.is_played_out = np.zeros(envs.num_envs, bool)
 
@@ -90,8 +85,8 @@ class CloseGames:
 
     def drop_dull_games(self, surprises, has_ended):
         self.is_played_out &= ~has_ended
-        is_dull = (surprises < self.dull * surprises.mean()) & ~has_ended
-        self.is_played_out |= is_dull & (self.rng.random(len(is_dull)) < self.spared)
+        is_dull = (surprises < DULL * surprises.mean()) & ~has_ended
+        self.is_played_out |= is_dull & (self.rng.random(len(is_dull)) < PLAYED_OUT)
         is_dropped = is_dull & ~self.is_played_out
         if is_dropped.any():
             self.envs.reset(options={"reset_mask": is_dropped})

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from agent_support import network_of
-from solitaire_agents.networks.embedding import WIDTHS, embed
+from solitaire_agents.networks.embedding import WIDTH, embed
 from solitaire_agents.networks.lookup import NETWORKS, find_design
 from solitaire_agents.networks.network import probabilities
 from solitaire_agents.storage.runs import find_run
@@ -24,8 +24,8 @@ def mid_game(game):
     return states[states.ends == ""]
 
 
-def new_network(game, policy, **options):
-    return find_design(policy, options).build(find_rules(game), "shaped")
+def new_network(game, policy):
+    return find_design(policy, {}).build(find_rules(game), "shaped")
 
 
 def in_training(game, policy):
@@ -70,12 +70,11 @@ def test_two_passes_give_the_sum_of_their_gradients(game):
 
 
 @both_games
-@pytest.mark.parametrize("width", [WIDTHS[0], WIDTHS[-1]])
-def test_the_compiled_gradient_equals_a_finite_difference(game, width):
-    network, rng = new_network(game, "moves", width=width), np.random.default_rng(0)
+def test_the_compiled_gradient_equals_a_finite_difference(game):
+    network, rng = new_network(game, "moves"), np.random.default_rng(0)
     positions = episodes_of(mid_game(game)[:4])["position"].copy()
     table = network.new_weights(rng)["table"] * 50
-    upstream = rng.standard_normal((4, 4 * width), np.float32)
+    upstream = rng.standard_normal((4, 4 * WIDTH), np.float32)
 
     def embedded(table):
         return embed(network.setup, positions, np.zeros(4, bool), table, True)
@@ -93,15 +92,3 @@ def test_a_table_from_before_the_digging_facts_judges_the_same_once_upgraded():
     new.load(upgraded)
     assert len(upgraded["table"]) > len(run.weights.arrays["table"])
     np.testing.assert_equal(new.judge(states), old.judge(states))
-
-
-@pytest.mark.parametrize("version", ["v1", "v2"])
-@pytest.mark.parametrize("width", WIDTHS[1:])
-def test_a_network_that_grows_judges_the_same_and_has_new_units_that_can_learn(version, width):
-    run, states = find_run(f"pretrained-{version}", CASTLE_MOUNT), mid_game("castle_mount")
-    wider = new_network("castle_mount", "moves", width=width)
-    wider.load(grown := wider.starting_from(run.weights.arrays))
-    np.testing.assert_equal(wider.judge(states), network_of(run).judge(states))
-    old_units = len(run.weights.arrays["hidden.bias"])
-    assert grown["table"][:, WIDTHS[0] :].all()
-    assert grown["hidden.weight"][old_units:].all()

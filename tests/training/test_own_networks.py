@@ -42,8 +42,6 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
         ("own_networks:Flat --policy-options depth=3", "unexpected keyword argument 'depth'"),
         ("own_networks:Flat --policy-options width", "NAME=VALUE"),
         ("moves --policy-options depth=3", "has no option 'depth'"),
-        ("moves --policy-options width=50", "one of [32, 64, 96, 128], not 50"),
-        ("moves --policy-options width=64.0", "not 64.0"),
         ("own_networks:Layered --policy-options layer=unsaved", "made again from its weights"),
         ("own_networks:Layered --policy-options layer=extra_state", "is dict, not a tensor"),
         (

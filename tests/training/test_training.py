@@ -265,37 +265,13 @@ def test_a_network_goes_to_any_game_that_its_weights_fit(tiny):
         train(TrainOptions(init=run, **tiny))
 
 
-def test_a_run_keeps_the_width_that_it_starts_from_and_cannot_narrow(tiny):
-    tiny = tiny | {"game": "castle_mount_tiny", "steps": 1}
-    wide = train(TrainOptions(init="pretrained-v2", policy_options={"width": 96}, **tiny))
-    assert checkpoint(train(TrainOptions(init=wide, **tiny)))["table"].shape[1] == 96
-    with pytest.raises(ValueError, match="do not fit moves with these options"):
-        train(TrainOptions(init=wide, policy_options={"width": 64}, **tiny))
-
-
-def test_a_run_resumes_after_its_init_has_become_a_wider_network(tiny):
-    tiny = tiny | {"game": "castle_mount_tiny", "steps": 1}
-    train(TrainOptions(out="first", **tiny))
-    train(TrainOptions(out="run", init="first", **tiny))
-    shutil.rmtree("first")
-    train(TrainOptions(out="first", policy_options={"width": 64}, **tiny))
-    run = train(TrainOptions(out="run", init="first", resume=True, **tiny | {"steps": 256}))
-    assert read_run(run).curve[-1][0] == 256
-    assert checkpoint(run)["table"].shape[1] == 32
-
-
-def test_the_final_table_does_not_need_the_run_that_training_began_from(
-    tiny, tiny_run, monkeypatch, capsys
-):
-    def train_and_tidy_up(options):
-        folder = train(options)
-        shutil.rmtree("first")
-        return folder
-
+def test_a_run_resumes_after_the_run_that_it_began_from_is_gone(tiny, tiny_run, resume):
     shutil.copytree(tiny_run, "first")
-    monkeypatch.setattr("solitaire_agents.cli.train.train", train_and_tidy_up)
-    assert main(["train", "--init", "first", *flags(tiny).split()]) == 0
-    assert "\nheuristic " in capsys.readouterr().out
+    run = train(TrainOptions(out="run", init="first", **tiny))
+    shutil.rmtree("first")
+    train(TrainOptions(out=run, init="first", resume=True, **tiny | {"steps": 1024}))
+    assert read_run(run).curve[-1][0] == 1024
+    assert resume(run) == 0
 
 
 def test_a_version_3_run_still_plays_as_it_did_and_resumes(resume):

@@ -1,6 +1,5 @@
 """`solitaire-rl train`."""
 
-import dataclasses
 import itertools
 import os
 from pathlib import Path
@@ -31,8 +30,7 @@ def run(options: Options) -> None:
     if torchrun_size() > 1 and os.environ["RANK"] != "0":
         return  # The first process has the folder.
     try:
-        as_trained = dataclasses.replace(options, out=folder, resume=True).settled()
-        results = _judge(as_trained, folder)
+        results = _judge(options.settled(), folder)
     except (KeyboardInterrupt, OSError) as error:
         error.add_note(
             f"Training is over. For its table, run the same command with --out {folder} --resume"

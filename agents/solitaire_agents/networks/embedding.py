@@ -20,11 +20,11 @@ from solitaire_envs.game.setup import Setup
 
 Traces: TypeAlias = NDArray[Any]
 
-_BAND = 32  # Columns that the processor adds at once.
-WIDTHS = range(_BAND, 4 * _BAND + 1, _BAND)
-_MOST_UNITS = GROUPS * WIDTHS[-1]
+WIDTH = 32
+_UNITS = GROUPS * WIDTH
+_SUMS = np.dtype([("units", np.float32, _UNITS)])
 # What the gradient needs to know of one position.
-_TRACE = np.dtype([("is_active", np.int8, _MOST_UNITS), ("facts", FACTS)], align=True)
+_TRACE = np.dtype([("is_active", np.int8, _UNITS), ("facts", FACTS)], align=True)
 
 
 def embed(
@@ -32,13 +32,12 @@ def embed(
 ) -> tuple[Floats, Callable[[Floats], Floats]]:
     """Sum the table's rows for each group's facts, rectify the sums, and add them up by family."""
     traces = setup.recycler.empty((len(positions) if is_learning else 1,), _TRACE)
-    pooled = np.zeros((len(positions), FAMILIES * table.shape[1]), np.float32)
-    units = aligned(np.empty(GROUPS * table.shape[1], np.float32))
-    _embed(setup.rules_array, positions, asks_stock, table, units, traces, pooled)
+    pooled = np.zeros((len(positions), FAMILIES * WIDTH), np.float32)
+    _embed(setup.rules_array, positions, asks_stock, table, traces, pooled)
 
     def table_gradient(pooled_gradient: Floats) -> Floats:
         gradient = aligned(np.zeros_like(table))
-        _add_gradient(traces, pooled_gradient, units, gradient)
+        _add_gradient(traces, pooled_gradient, gradient)
         return gradient
 
     return pooled, table_gradient
@@ -50,11 +49,10 @@ def _embed(
     positions: Positions,
     asks_stock: Flags,
     table: Floats,
-    units: Floats,
     traces: Traces,
     pooled: Floats,
 ) -> None:
-    survey, width = scratch(SURVEY), table.shape[1]
+    survey, units = scratch(SURVEY), scratch(_SUMS).units
     for index in range(len(positions)):
         position, trace = positions[index], traces[min(index, len(traces) - 1)]
         stock_act = next_from_stock(rules[0], position, asks_stock[index])
@@ -65,35 +63,25 @@ def _embed(
         clear(units)
         for place in range(trace.facts.length):
             fact = trace.facts.listed[place]
-            _add_row(units, fact.group, table, fact.row, width)
-        for unit in range(len(units)):
+            add_floats(units, fact.group * WIDTH, table, fact.row * WIDTH, WIDTH)
+        for unit in range(_UNITS):
             trace.is_active[unit] = units[unit] > 0
             units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
         for group in range(GROUPS):
-            _add_row(pooled[index], FAMILY_OF_GROUP[group], units, group, width)
+            add_floats(pooled[index], FAMILY_OF_GROUP[group] * WIDTH, units, group * WIDTH, WIDTH)
 
 
 @kernel
-def _add_gradient(
-    traces: Traces, pooled_gradient: Floats, units: Floats, table_gradient: Floats
-) -> None:
-    width = table_gradient.shape[1]
+def _add_gradient(traces: Traces, pooled_gradient: Floats, table_gradient: Floats) -> None:
+    units = scratch(_SUMS).units
     for index in range(len(pooled_gradient)):
         trace = traces[index]
         clear(units)
         for group in range(GROUPS):
-            _add_row(units, group, pooled_gradient[index], FAMILY_OF_GROUP[group], width)
-        for unit in range(len(units)):
+            family = FAMILY_OF_GROUP[group]
+            add_floats(units, group * WIDTH, pooled_gradient[index], family * WIDTH, WIDTH)
+        for unit in range(_UNITS):
             units[unit] *= np.float32(trace.is_active[unit])
         for place in range(trace.facts.length):
             fact = trace.facts.listed[place]
-            _add_row(table_gradient, fact.row, units, fact.group, width)
-
-
-@kernel
-def _add_row(totals: Floats, to_row: int, parts: Floats, from_row: int, width: int) -> None:
-    """Both arrays count as rows of `width` numbers."""
-    column = 0
-    while column < width:
-        add_floats(totals, to_row * width + column, parts, from_row * width + column, _BAND)
-        column += _BAND
+            add_floats(table_gradient, fact.row * WIDTH, units, fact.group * WIDTH, WIDTH)

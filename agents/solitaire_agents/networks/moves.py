@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from solitaire_agents.analysis.shortlist import shortlist
 from solitaire_agents.networks.digging_facts import ROWS
-from solitaire_agents.networks.embedding import WIDTHS, embed
+from solitaire_agents.networks.embedding import WIDTH, embed
 from solitaire_agents.networks.fact_table import FAMILIES
 from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
 from solitaire_agents.networks.network import Floats, Judgement, Numbers
 from solitaire_agents.networks.survey_facts import SURVEY_ROWS
 from solitaire_agents.storage.weights import Arrays
-from solitaire_envs import Rules, States
+from solitaire_envs import States
 from solitaire_envs.engine.cards import fits
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import Episodes, SettingsArray
@@ -36,11 +36,10 @@ from solitaire_envs.engine.records import (
     RulesRecord,
 )
 from solitaire_envs.engine.rewards import SHAPED_REWARD, score
-from solitaire_envs.errors import InputError
 from solitaire_envs.game.states import episodes_of
 from solitaire_envs.rules.moves import FOUNDATION, STOCK
 
-_HIDDEN_FOR_A_COLUMN = 2
+_HIDDEN = 64
 _VALUE_IN_LOGIT = 300.0
 PREFERENCE_HEAD, WIN_HEAD, REST_HEAD, _HEADS = range(4)
 # Gains that let one learning rate suit every layer.
@@ -71,44 +70,25 @@ class MoveNetwork(LayeredNetwork):
     observation = "cards"
     reads_afterstates = True
     description = "scores the afterstates of a hand-made shortlist, from hand-made facts"
-    _width = WIDTHS[0]  # A .zip of an earlier release holds a network that has none of its own.
-
-    def __init__(self, rules: Rules, reward: str, width: int = _width) -> None:
-        super().__init__(rules, reward)
-        if not isinstance(width, int) or width not in WIDTHS:
-            raise InputError(f"the move network's width is one of {list(WIDTHS)}, not {width!r}")
-        self._width = width
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
-        inputs, units = FAMILIES * self._width, _HIDDEN_FOR_A_COLUMN * self._width
-        hidden = rng.uniform(-1, 1, (units, inputs + 1)) / np.sqrt(inputs)
+        inputs = FAMILIES * WIDTH
+        hidden = rng.uniform(-1, 1, (_HIDDEN, inputs + 1)) / np.sqrt(inputs)
         rows = SURVEY_ROWS if self.rules.build_in_suit else ROWS
         return {
-            "table": rng.normal(0, _TABLE_SPREAD, (rows, self._width)).astype(np.float32),
+            "table": rng.normal(0, _TABLE_SPREAD, (rows, WIDTH)).astype(np.float32),
             "kinds": np.zeros((_KINDS, 2), np.float32),
             **linear_weights("hidden", hidden[:, 1:], hidden[:, 0]),
-            **linear_weights("heads", np.zeros((_HEADS, units)), [0, _FIRST_WIN_LOGIT, 0]),
+            **linear_weights("heads", np.zeros((_HEADS, _HIDDEN)), [0, _FIRST_WIN_LOGIT, 0]),
         }
 
     def upgraded(self, weights: Arrays) -> Arrays:
         """A table from before the digging facts gets rows of zeros, which change no output."""
         if self.rules.build_in_suit:
             return weights
-        older = SURVEY_ROWS, WIDTHS[0]
-        tables = {name: it for name, it in weights.items() if it.shape == older}
+        tables = {name: it for name, it in weights.items() if it.shape == (SURVEY_ROWS, WIDTH)}
         padding = [(0, ROWS - SURVEY_ROWS), (0, 0)]
         return weights | {name: np.pad(table, padding) for name, table in tables.items()}
-
-    def starting_from(self, weights: Arrays) -> Arrays:
-        """A narrower network grows new units, which at first change no output."""
-        known, grown = _by_family(self.upgraded(weights)), _by_family(self.any_weights())
-        rows, width = known["table"].shape
-        if rows != len(grown["table"]) or width >= self._width:
-            return weights
-        grown["hidden.weight"][: len(known["hidden.bias"])] = 0
-        for name, array in known.items():
-            grown[name][tuple(map(slice, array.shape))] = array
-        return grown | {"hidden.weight": grown["hidden.weight"].reshape(-1, FAMILIES * self._width)}
 
     def forward(self, states: States, masks: Masks) -> Judgement:
         layers = self.layers
@@ -159,12 +139,6 @@ class MoveNetwork(LayeredNetwork):
             self.setup.settings, episodes_of(states), masks, candidates, afterstates
         )
         return candidates[:count], afterstates[:count]
-
-
-def _by_family(weights: Arrays) -> Arrays:
-    """With the hidden layer's weights in the shape (units, families, width)."""
-    hidden = weights["hidden.weight"]
-    return weights | {"hidden.weight": hidden.reshape(len(hidden), FAMILIES, -1)}
 
 
 @kernel

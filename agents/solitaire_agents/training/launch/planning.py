@@ -135,9 +135,8 @@ def initial_weights(options: TrainOptions) -> tuple[Arrays | None, dict[str, str
             f"{options.init} holds a {run.options['policy']} policy, not {design.name}"
         )
     trained_network(run, design_of(run), rules, options.reward)
-    network = options.network()
     try:
-        network.load(weights := network.starting_from(run.weights.arrays))
+        options.network().load(weights := run.weights.arrays)
     except ValueError:
         raise InputError(
             f"the weights of {options.init} do not fit {design.name} with these options"
