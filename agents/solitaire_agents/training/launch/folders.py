@@ -59,10 +59,19 @@ def claim_runs(
         raise InputError(f"{folder} holds other work than a sweep: choose another --out")
     if not seeds and runs_in_sweep(folder):
         raise InputError(f"{folder} holds a sweep: give its --seeds")
-    runs = [seed_folder(folder, seed) for seed in seeds]
-    for run in runs:
-        stack.enter_context(claim(run, is_folder=True, resume=True))
-    return folder, runs or [folder]
+    runs = _run_folders(folder, seeds)
+    if seeds:
+        for run in runs:
+            stack.enter_context(claim(run, is_folder=True, resume=True))
+    return folder, runs
+
+
+def are_all_begun(out: Path | None, resume: bool, seeds: list[int]) -> bool:
+    return resume and out is not None and all(map(holds_work, _run_folders(Path(out), seeds)))
+
+
+def _run_folders(folder: Path, seeds: list[int]) -> list[Path]:
+    return [seed_folder(folder, seed) for seed in seeds] or [folder]
 
 
 def check_same_run(folder: Path, rules: Rules, stored: dict[str, Any]) -> None:

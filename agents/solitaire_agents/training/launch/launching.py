@@ -8,8 +8,13 @@ from typing import Any
 from solitaire_agents.networks.network import NotANumberError
 from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.storage.files import holds_work
-from solitaire_agents.storage.runs import read_config, runs_in_sweep, seed_folder
-from solitaire_agents.training.launch.folders import check_same_run, claim_runs, open_run
+from solitaire_agents.storage.runs import read_config, runs_in_sweep
+from solitaire_agents.training.launch.folders import (
+    are_all_begun,
+    check_same_run,
+    claim_runs,
+    open_run,
+)
 from solitaire_agents.training.launch.planning import initial_weights, notes_on, plan_of
 from solitaire_agents.training.launch.processes import check_memory, local_team, torchrun_team
 from solitaire_agents.training.launch.sweep import train_on_workers
@@ -39,15 +44,15 @@ def launch(options: TrainOptions, progress: bool, callback: Any) -> Path:
 
 
 def _lead(team: Team | None, options: TrainOptions, progress: bool, callback: Any) -> Path:
-    plan = plan_of(options, callback)
+    plan, seeds = plan_of(options, callback), list(options.seeds)
     # By the time of a resume, --init may stand for a newer network, or be gone.
-    initial, origin = (None, {}) if _are_all_begun(options) else initial_weights(options)
+    is_begun = are_all_begun(options.out, options.resume, seeds)
+    initial, origin = (None, {}) if is_begun else initial_weights(options)
     stored = options.stored() | notes_on(plan) | origin
     is_elsewhere = options.workers > 1 or options.cluster is not None
     if team is None and options.cluster is None:
         check_memory(options.processes * min(options.workers, len(options.seeds) or 1))
     with contextlib.ExitStack() as stack:
-        seeds = list(options.seeds)
         folder, runs = claim_runs(options.out, options.resume, seeds, plan.rules.name, stack)
         plans = {
             run: dataclasses.replace(plan, seed=seed)
@@ -75,13 +80,6 @@ def _lead(team: Team | None, options: TrainOptions, progress: bool, callback: An
                 error.add_note(f"To go on, run the same command with --out {folder} --resume")
             raise
     return folder
-
-
-def _are_all_begun(options: TrainOptions) -> bool:
-    if not options.resume or options.out is None:
-        return False
-    runs = [seed_folder(Path(options.out), seed) for seed in options.seeds] or [Path(options.out)]
-    return all(map(holds_work, runs))
 
 
 def for_rehearsal(plan: Plan, on_cpu: bool = False) -> Plan:
