@@ -17,8 +17,7 @@ import torch
 
 from solitaire_envs import States
 
-ROLLOUT, MINIBATCHES = 16, 4
-DULL, PLAYED_OUT = 0.3, 0.15  # A share of the mean surprise, and a share of the dull games.
+ROLLOUT = 16
 RARE = 0.002  # A less likely move is never made, so an update need not judge it.
 CLIP, ENTROPY, LONGEST_GRADIENT, WARM_UP = 0.2, 0.002, 0.5, 0.005
 FORBIDDEN = -1e9
@@ -34,6 +33,9 @@ class Choice(NamedTuple):
 
 
 class CloseGames:
+    minibatches = 4
+    dull, spared = 0.3, 0.15  # A share of the mean surprise, and a share of the dull games.
+
     def __init__(self, policy, envs, rng, rate=0.0015, gamma=0.9985, trace=0.8, value_weight=1000):
         self.policy, self.envs, self.rng = policy.eval(), envs, rng
         self.rate, self.gamma, self.trace, self.value_weight = rate, gamma, trace, value_weight
@@ -56,7 +58,7 @@ class CloseGames:
         states = States.concatenate(states)
         made = Choice(*map(np.concatenate, zip(*choices, strict=True)))
         shuffled = self.rng.permutation(np.flatnonzero(states.ends == ""))
-        for rows in np.array_split(shuffled, MINIBATCHES):
+        for rows in np.array_split(shuffled, self.minibatches):
             self.learn(states[rows], Choice(*(it[rows] for it in made)), returns.ravel()[rows])
         return {"env_steps": len(states), "surprise": surprises.mean(), "dropped": dropped}
 
@@ -85,8 +87,8 @@ class CloseGames:
 
     def drop_dull_games(self, surprises, has_ended):
         self.is_played_out &= ~has_ended
-        is_dull = (surprises < DULL * surprises.mean()) & ~has_ended
-        self.is_played_out |= is_dull & (self.rng.random(len(is_dull)) < PLAYED_OUT)
+        is_dull = (surprises < self.dull * surprises.mean()) & ~has_ended
+        self.is_played_out |= is_dull & (self.rng.random(len(is_dull)) < self.spared)
         is_dropped = is_dull & ~self.is_played_out
         if is_dropped.any():
             self.envs.reset(options={"reset_mask": is_dropped})

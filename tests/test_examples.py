@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 import pytest
+import torch
 from sb3_contrib import MaskablePPO
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
@@ -218,3 +219,33 @@ def test_the_learner_of_the_shipped_networks_learns_and_drops_some_games(monkeyp
     (_, before), (_, after) = read_run(run).curve
     assert after > before + 0.15
     assert 0 < float((run / "metrics.csv").read_text().split(",")[-1]) < 0.5
+
+
+def test_a_second_stage_is_trained_alone_and_resumes(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    options = {"game": "castle_mount_small", "init": "pretrained-v3", "envs": 16}
+    options |= {"policy_options": {"sweeps": 2}, "learner": "examples.second_stage:SecondStage"}
+    options |= {"learner_options": {"batch": 64}, "validation_deals": 2, "checks": 1}
+    train(TrainOptions(out="run", steps=512, **options))
+    run = train(TrainOptions(out="run", steps=1024, resume=True, **options))
+    first, last = (read_run(run, check).weights.arrays for check in ("0", "last"))
+    changed = {name for name in first if (first[name] != last[name]).any()}
+    assert changed == {name for name in first if name.startswith("sweeps.")} != set()
+
+
+def test_soap_fits_correlated_inputs_far_sooner_than_adam(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from examples.second_stage import Soap
+
+    def loss_after_training(kind):
+        torch.manual_seed(0)
+        inputs, truth = 5 + torch.randn(256, 8), torch.randn(8, 4)
+        weights = torch.zeros(8, 4, requires_grad=True)
+        optimizer = kind([weights], 0.05)
+        for _ in range(150):
+            optimizer.zero_grad()
+            (loss := (inputs @ (weights - truth)).square().mean()).backward()
+            optimizer.step()
+        return loss.item()
+
+    assert loss_after_training(Soap) < loss_after_training(torch.optim.Adam) / 10

@@ -265,6 +265,25 @@ def test_a_network_goes_to_any_game_that_its_weights_fit(tiny):
         train(TrainOptions(init=run, **tiny))
 
 
+def test_a_run_keeps_the_second_stage_that_it_starts_from(tiny):
+    tiny = tiny | {"game": "castle_mount_tiny", "steps": 1}
+    grown = train(TrainOptions(init="pretrained-v3", policy_options={"sweeps": 1}, **tiny))
+    assert "sweeps.0.table" in checkpoint(train(TrainOptions(init=grown, **tiny)))
+    with pytest.raises(ValueError, match="do not fit moves with these options"):
+        train(TrainOptions(init=grown, policy_options={"sweeps": 2}, **tiny))
+
+
+def test_a_run_resumes_after_its_init_has_gained_a_second_stage(tiny):
+    tiny = tiny | {"game": "castle_mount_tiny", "steps": 1}
+    train(TrainOptions(out="first", **tiny))
+    train(TrainOptions(out="run", init="first", **tiny))
+    shutil.rmtree("first")
+    train(TrainOptions(out="first", policy_options={"sweeps": 1}, **tiny))
+    run = train(TrainOptions(out="run", init="first", resume=True, **tiny | {"steps": 256}))
+    assert read_run(run).curve[-1][0] == 256
+    assert "sweeps.0.table" not in checkpoint(run)
+
+
 def test_a_run_resumes_after_the_run_that_it_began_from_is_gone(tiny, tiny_run, resume):
     shutil.copytree(tiny_run, "first")
     run = train(TrainOptions(out="run", init="first", **tiny))

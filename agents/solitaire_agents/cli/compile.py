@@ -83,7 +83,8 @@ def _training() -> None:
     from solitaire_agents.training.run.running import rehearse
     from solitaire_agents.training.run.team import Team
 
-    for options in (TrainOptions(guide_games=1), TrainOptions(game="castle_mount")):
+    two_stages = TrainOptions(game="castle_mount", policy_options={"sweeps": 1})
+    for options in (TrainOptions(guide_games=1), two_stages):
         rehearse(Team(), for_rehearsal(plan_of(options.settled())), None)
     game = Game("mount_olympus", 1)
     for observation in OBSERVATIONS:

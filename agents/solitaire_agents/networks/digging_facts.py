@@ -60,7 +60,7 @@ _rows = Rows(SURVEY_ROWS)
 _PILE_LIFT = _rows.take(_DEPTHS, _MARGINS, 2, 2)
 _PILE_EMPTIED = _rows.take(_DEPTHS, _MARGINS)
 _PILE_BREAK = _rows.take(_FEW + 1, _FEW + 1, _FEW, _MARGINS)
-_PILE_DIG = _rows.take(_DEPTHS, _MARGINS, _MARGINS)
+PILE_DIG = _rows.take(_DEPTHS, _MARGINS, _MARGINS)
 _PILE_CLEARED = _rows.take(_MARGINS, _MARGINS)
 _PILE_AFTER_WAVES = _rows.take(_FEW, _DEPTHS, _MARGINS)
 _RANK_SURPLUS = _rows.take(_MARGINS, _FEW + 1, _FEW)
@@ -80,7 +80,7 @@ def describe_digging(rules: RulesRecord, position: Position, survey: Survey, out
     best_gain = diggable = 0
     for pile in range(rules.piles):
         _describe_lifts(rules, position, survey, pool, pile, tally, out)
-        best_gain = max(best_gain, _describe_digs(rules, position, pool, pile, out))
+        best_gain = max(best_gain, describe_digs(rules, position, pool, pile, out))
     for pile in range(rules.piles):
         if pool.prefix[pile] > 0:
             margin = _slack_to_dig(rules, position, pool, pile)
@@ -151,9 +151,7 @@ def _describe_lifts(
 
 
 @kernel
-def _describe_digs(
-    rules: RulesRecord, position: Position, pool: Pool, pile: int, out: Facts
-) -> int:
+def describe_digs(rules: RulesRecord, position: Position, pool: Pool, pile: int, out: Facts) -> int:
     """Dig a pile's breaks in turn, however the pool lies. Return the most slack within reach."""
     dug = scratch(POOL)
     copy_record(dug, pool)
@@ -168,7 +166,7 @@ def _describe_digs(
         _dig_next(rules, position, dug, pile)
         gain = dug.slack - pool.slack
         best_gain = max(best_gain, gain * (least >= 0))
-        emit(out, FIRST_PILE + pile, _PILE_DIG[depth, _margin(least), _margin(gain)])
+        emit(out, FIRST_PILE + pile, PILE_DIG[depth, _margin(least), _margin(gain)])
     return best_gain
 
 

@@ -1,6 +1,5 @@
 """The first layer of the move network, compiled: many times faster than torch's sparse layers."""
 
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,14 +7,14 @@ from numpy.typing import NDArray
 
 from solitaire_agents.analysis.survey import SURVEY, take_survey
 from solitaire_agents.networks.digging_facts import describe_digging
-from solitaire_agents.networks.fact_table import FACTS, FAMILIES, FAMILY_OF_GROUP, GROUPS
-from solitaire_agents.networks.layers import aligned
+from solitaire_agents.networks.fact_table import FACTS, GROUPS
+from solitaire_agents.networks.layers import Gradient, aligned
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.networks.survey_facts import SURVEY_ROWS, describe
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.machine import add_floats, clear, scratch
 from solitaire_envs.engine.moves import next_from_stock
-from solitaire_envs.engine.records import Flags, Positions, RulesArray
+from solitaire_envs.engine.records import Flags, Positions, Rows, RulesArray
 from solitaire_envs.game.setup import Setup
 
 Traces: TypeAlias = NDArray[Any]
@@ -28,17 +27,22 @@ _TRACE = np.dtype([("is_active", np.int8, _UNITS), ("facts", FACTS)], align=True
 
 
 def embed(
-    setup: Setup, positions: Positions, asks_stock: Flags, table: Floats, is_learning: bool
-) -> tuple[Floats, Callable[[Floats], Floats]]:
-    """Sum the table's rows for each group's facts, rectify the sums, and add them up by family."""
+    setup: Setup,
+    positions: Positions,
+    asks_stock: Flags,
+    pool_of_group: Rows,
+    table: Floats,
+    is_learning: bool,
+) -> tuple[Floats, Gradient]:
+    """Sum the table's rows for each group's facts, rectify the sums, and add them up by pool."""
     traces = setup.recycler.empty((len(positions) if is_learning else 1,), _TRACE)
-    pooled = np.zeros((len(positions), FAMILIES * WIDTH), np.float32)
-    _embed(setup.rules_array, positions, asks_stock, table, traces, pooled)
+    pooled = np.zeros((len(positions), (pool_of_group.max() + 1) * WIDTH), np.float32)
+    _embed(setup.rules_array, positions, asks_stock, pool_of_group, table, traces, pooled)
 
-    def table_gradient(pooled_gradient: Floats) -> Floats:
+    def table_gradient(pooled_gradient: Floats) -> tuple[Floats, ...]:
         gradient = aligned(np.zeros_like(table))
-        _add_gradient(traces, pooled_gradient, gradient)
-        return gradient
+        _add_gradient(traces, pool_of_group, pooled_gradient, gradient)
+        return (gradient,)
 
     return pooled, table_gradient
 
@@ -48,6 +52,7 @@ def _embed(
     rules: RulesArray,
     positions: Positions,
     asks_stock: Flags,
+    pool_of_group: Rows,
     table: Floats,
     traces: Traces,
     pooled: Floats,
@@ -68,18 +73,20 @@ def _embed(
             trace.is_active[unit] = units[unit] > 0
             units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
         for group in range(GROUPS):
-            add_floats(pooled[index], FAMILY_OF_GROUP[group] * WIDTH, units, group * WIDTH, WIDTH)
+            add_floats(pooled[index], pool_of_group[group] * WIDTH, units, group * WIDTH, WIDTH)
 
 
 @kernel
-def _add_gradient(traces: Traces, pooled_gradient: Floats, table_gradient: Floats) -> None:
+def _add_gradient(
+    traces: Traces, pool_of_group: Rows, pooled_gradient: Floats, table_gradient: Floats
+) -> None:
     units = scratch(_SUMS).units
     for index in range(len(pooled_gradient)):
         trace = traces[index]
         clear(units)
         for group in range(GROUPS):
-            family = FAMILY_OF_GROUP[group]
-            add_floats(units, group * WIDTH, pooled_gradient[index], family * WIDTH, WIDTH)
+            pool = pool_of_group[group]
+            add_floats(units, group * WIDTH, pooled_gradient[index], pool * WIDTH, WIDTH)
         for unit in range(_UNITS):
             units[unit] *= np.float32(trace.is_active[unit])
         for place in range(trace.facts.length):

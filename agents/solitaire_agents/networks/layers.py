@@ -3,8 +3,9 @@
 `Layers` plays. It works each row alone, so no result depends on its batch. `TorchLayers` trains.
 """
 
+import itertools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,23 +14,43 @@ from scipy.special import expit
 from solitaire_agents.networks.network import Floats, Network, Numbers
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.machine import (
+    add_floats,
+    copy_items,
+    fill_floats,
+    multiply_floats,
+    scratch,
+)
 
-# From weights, and whether a gradient will be wanted, to outputs and the function that gives it.
-CompiledLayer: TypeAlias = Callable[[Floats, bool], tuple[Floats, Callable[[Floats], Floats]]]
+# From the gradient of a layer's outputs to that of each array that it was given.
+Gradient: TypeAlias = Callable[[Floats], tuple[Floats, ...]]
+# It takes arrays, and then whether a gradient will be wanted.
+CompiledLayer: TypeAlias = Callable[..., tuple[Floats, Gradient]]
 
-_CACHE_LINE_FLOATS = 16
+NORM_FLOOR = 1e-5
+_CACHE_LINE_FLOATS = _BLOCK_UNITS = 16
+_BLOCK = np.dtype([("units", np.float32, _BLOCK_UNITS)])
 
 
 class Layers:
+    positions_at_once = 64  # For layers with large outputs. More would not fit in the cache.
     sigmoid = staticmethod(expit)
     tanh = staticmethod(np.tanh)
 
     def __init__(self, weights: Arrays) -> None:
-        self._by_input = {name: aligned(array.T) for name, array in weights.items() if "." in name}
-        self._aligned = {name: aligned(array) for name, array in weights.items() if "." not in name}
+        self._weights = {
+            name: aligned(array.T if name.endswith(".weight") else array)
+            for name, array in weights.items()
+        }
+
+    def weights(self, name: str) -> Numbers:
+        return self._weights[name]
 
     def constant(self, array: Floats) -> Numbers:
         return array
+
+    def array(self, numbers: Numbers) -> Floats:
+        return np.asarray(numbers)
 
     def fixed(self, numbers: Numbers) -> Numbers:
         """The same numbers, through which no gradient flows."""
@@ -38,17 +59,29 @@ class Layers:
     def relu(self, numbers: Numbers) -> Numbers:
         return np.maximum(numbers, 0)
 
-    def rows(self, name: str, rows: Any) -> Numbers:
-        return self._aligned[name][rows]
+    def normed(self, numbers: Numbers) -> Numbers:
+        """This, and each layer below, works along the last axis."""
+        centred = numbers - numbers.mean(-1, keepdims=True)
+        return centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + NORM_FLOOR)
 
-    def compiled(self, name: str, layer: CompiledLayer) -> Numbers:
-        return layer(self._aligned[name], False)[0]
+    def joined(self, parts: Sequence[Numbers]) -> Numbers:
+        return np.concatenate(parts, -1) if len(parts) > 1 else parts[0]
+
+    def split(self, numbers: Numbers, sizes: list[int]) -> Sequence[Numbers]:
+        edges = itertools.accumulate(sizes, initial=0)
+        return [numbers[..., start:end] for start, end in itertools.pairwise(edges)]
 
     def linear(self, name: str, inputs: Numbers) -> Numbers:
-        bias = self._by_input[f"{name}.bias"]
-        outputs = np.empty((len(inputs), len(bias)), np.float32)
-        _linear(inputs, self._by_input[f"{name}.weight"], bias, outputs)
+        weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
+        outputs = np.empty((*inputs.shape[:-1], len(bias)), np.float32)
+        _linear(inputs.reshape(-1, len(weight)), weight, bias, outputs.reshape(-1, len(bias)))
         return outputs
+
+    def rows(self, name: str, rows: Any) -> Numbers:
+        return self._weights[name][rows]
+
+    def compiled(self, layer: CompiledLayer, *inputs: Numbers) -> Numbers:
+        return layer(*inputs, False)[0]
 
 
 class LayeredNetwork(Network):
@@ -86,6 +119,11 @@ def linear_weights(name: str, weight: Any, bias: Any) -> Arrays:
     }
 
 
+def random_linear(name: str, inputs: int, outputs: int, rng: np.random.Generator) -> Arrays:
+    drawn = rng.uniform(-1, 1, (outputs, inputs + 1)) / np.sqrt(inputs)
+    return linear_weights(name, drawn[:, 1:], drawn[:, 0])
+
+
 def aligned(array: Floats) -> Floats:
     """A copy that starts on a cache line: a vector that straddles two is slow to load or store."""
     padded = np.empty(array.size + _CACHE_LINE_FLOATS, np.float32)
@@ -97,14 +135,20 @@ def aligned(array: Floats) -> Floats:
 
 @kernel
 def _linear(inputs: Floats, weight: Floats, bias: Floats, outputs: Floats) -> None:
-    """`inputs @ weight + bias`."""
+    """`inputs @ weight + bias`. A block of units at a time, so that its sums stay in registers."""
+    sums, terms = scratch(_BLOCK).units, scratch(_BLOCK).units
+    width = len(bias)
+    past_blocks = width - width % _BLOCK_UNITS
     for index in range(len(inputs)):
-        output = outputs[index]
-        for unit in range(len(bias)):
-            output[unit] = bias[unit]
-        for source in range(len(weight)):
-            strength, row = inputs[index, source], weight[source]
-            if strength == 0:  # Most rectified units are.
-                continue
-            for unit in range(len(bias)):
-                output[unit] += strength * row[unit]
+        for first in range(0, past_blocks, _BLOCK_UNITS):
+            copy_items(sums, 0, bias, first, _BLOCK_UNITS)
+            for source in range(len(weight)):
+                fill_floats(terms, inputs[index, source], _BLOCK_UNITS)
+                multiply_floats(terms, 0, weight, source * width + first, _BLOCK_UNITS)
+                add_floats(sums, 0, terms, 0, _BLOCK_UNITS)
+            copy_items(outputs, index * width + first, sums, 0, _BLOCK_UNITS)
+        for unit in range(past_blocks, width):
+            total = bias[unit]
+            for source in range(len(weight)):
+                total += inputs[index, source] * weight[source, unit]
+            outputs[index, unit] = total

@@ -1,5 +1,6 @@
 """Making a network from its name, and giving it the weights of a run."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -32,9 +33,10 @@ class Design:
     def build(self, rules: Rules, reward: str, weights: Arrays | None = None) -> Network:
         """Raise ValueError if the weights do not fit."""
         if self.name in NETWORKS and issubclass(self.kind, Network):
-            if self.options:
-                raise InputError(f"the policy {self.name} has no option {min(self.options)!r}")
-            network: Network = self.kind(rules, reward)
+            _, _, *known = inspect.signature(self.kind).parameters
+            if unknown := set(self.options).difference(known):
+                raise InputError(f"the policy {self.name} has no option {min(unknown)!r}")
+            network: Network = self.kind(rules, reward, **self.options)
         else:
             from solitaire_agents.networks.modules import network_of
 

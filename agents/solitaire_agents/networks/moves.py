@@ -2,42 +2,29 @@
 
 It takes the moves on a hand-made shortlist, and reads hand-made facts about the afterstate of each.
 From those it gives the move a preference, and a value: the score that it expects the game to reach.
+That is its first stage. With `sweeps`, a second stage looks harder at the best few moves.
 """
 
 import functools
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from solitaire_agents.analysis.shortlist import shortlist
+from solitaire_agents.networks import second_stage
+from solitaire_agents.networks.candidates import DEALS, KINDS, Candidates, shortlisted
 from solitaire_agents.networks.digging_facts import ROWS
 from solitaire_agents.networks.embedding import WIDTH, embed
-from solitaire_agents.networks.fact_table import FAMILIES
-from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
+from solitaire_agents.networks.fact_table import FAMILIES, FAMILY_OF_GROUP, FAMILY_SIZES, GROUPS
+from solitaire_agents.networks.layers import LayeredNetwork, linear_weights, random_linear
 from solitaire_agents.networks.network import Floats, Judgement, Numbers
+from solitaire_agents.networks.routes import find_routes
 from solitaire_agents.networks.survey_facts import SURVEY_ROWS
 from solitaire_agents.storage.weights import Arrays
-from solitaire_envs import States
-from solitaire_envs.engine.cards import fits
+from solitaire_envs import Rules, States
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.episode import Episodes, SettingsArray
-from solitaire_envs.engine.machine import copy_record, scratch
-from solitaire_envs.engine.moves import list_moves, makes_progress, move_cards
-from solitaire_envs.engine.piles import card_at, card_under
-from solitaire_envs.engine.records import (
-    MOVE_LIST,
-    POSITION,
-    Flags,
-    Masks,
-    MoveRecord,
-    Position,
-    Positions,
-    RulesRecord,
-)
+from solitaire_envs.engine.episode import SettingsArray
+from solitaire_envs.engine.records import Flags, Masks, Positions, Rows
 from solitaire_envs.engine.rewards import SHAPED_REWARD, score
-from solitaire_envs.game.states import episodes_of
-from solitaire_envs.rules.moves import FOUNDATION, STOCK
+from solitaire_envs.errors import as_whole
 
 _HIDDEN = 64
 _VALUE_IN_LOGIT = 300.0
@@ -49,37 +36,29 @@ _REST_GAIN = 0.1
 _IDLE_GAIN = 0.1
 _TABLE_SPREAD = 0.02
 _FIRST_WIN_LOGIT = -2.0
-
-# A move between piles has a kind for each combination of three flags.
-_DEALS, _GOES_UP, _BETWEEN_PILES = range(3)
-_PROGRESSES, _LEAVES_A_FIT, _SPLITS_A_RUN = 1, 2, 4
-_KINDS = _BETWEEN_PILES + 8
-
-_CANDIDATE = np.dtype(
-    [
-        ("row", np.int64),
-        ("action", np.int64),
-        ("kind", np.int64),
-        ("idle", np.float32),
-        ("score_before", np.float32),
-    ]
-)
+FINALISTS = 4  # Of a state's moves, how many the second stage judges.
+_MOST_SWEEPS = 16
 
 
 class MoveNetwork(LayeredNetwork):
     observation = "cards"
     reads_afterstates = True
     description = "scores the afterstates of a hand-made shortlist, from hand-made facts"
+    _sweeps = 0  # A .zip of an earlier release holds a network that has no count of its own.
+
+    def __init__(self, rules: Rules, reward: str, sweeps: int = 0) -> None:
+        super().__init__(rules, reward)
+        self._sweeps = as_whole("sweeps", sweeps, 0, _MOST_SWEEPS)
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
-        inputs = FAMILIES * WIDTH
-        hidden = rng.uniform(-1, 1, (_HIDDEN, inputs + 1)) / np.sqrt(inputs)
+        hidden = random_linear("hidden", FAMILIES * WIDTH, _HIDDEN, rng)
         rows = SURVEY_ROWS if self.rules.build_in_suit else ROWS
         return {
             "table": rng.normal(0, _TABLE_SPREAD, (rows, WIDTH)).astype(np.float32),
-            "kinds": np.zeros((_KINDS, 2), np.float32),
-            **linear_weights("hidden", hidden[:, 1:], hidden[:, 0]),
+            "kinds": np.zeros((KINDS, 2), np.float32),
+            **hidden,
             **linear_weights("heads", np.zeros((_HEADS, _HIDDEN)), [0, _FIRST_WIN_LOGIT, 0]),
+            **(second_stage.new_weights(self._sweeps, _HEADS, rng) if self._sweeps else {}),
         }
 
     def upgraded(self, weights: Arrays) -> Arrays:
@@ -90,14 +69,73 @@ class MoveNetwork(LayeredNetwork):
         padding = [(0, ROWS - SURVEY_ROWS), (0, 0)]
         return weights | {name: np.pad(table, padding) for name, table in tables.items()}
 
+    def starting_from(self, weights: Arrays) -> Arrays:
+        """A network with no second stage may gain one."""
+        has_one = any(name.startswith(second_stage.PREFIX) for name in weights)
+        return weights if has_one else self.any_weights() | weights
+
     def forward(self, states: States, masks: Masks) -> Judgement:
-        layers = self.layers
-        candidates, afterstates = self._shortlisted(states, masks)
-        rows, actions, kinds, idle, scores = (
-            candidates[it].copy() for it in _CANDIDATE.names or ()
+        candidates, afterstates = shortlisted(self.setup, states, masks)
+        if not self._sweeps:
+            return self._first_judgement(candidates, afterstates)
+        finalists = self._finalists(candidates, afterstates)
+        candidates, afterstates = candidates[finalists], afterstates.compress(finalists)
+        asks_stock, at_once = candidates["kind"] == DEALS, self.layers.positions_at_once
+        parts = [slice(first, first + at_once) for first in range(0, len(candidates) or 1, at_once)]
+        heads = [self._corrected_heads(afterstates[it], asks_stock[it]) for it in parts]
+        return self._judgement(candidates, afterstates, self.layers.joined(heads))
+
+    def value(self, positions: Positions) -> Floats:
+        """The first stage's alone, since a search asks for thousands at a time."""
+        return np.asarray(
+            self._values(self.heads(positions, np.ones(len(positions), bool)), positions)
         )
-        heads = self.heads(afterstates, kinds == _DEALS)
-        values = self._values(heads, afterstates)
+
+    def heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
+        """The first stage's, of shape (heads, afterstates)."""
+        return self._heads_from(self._embedded(afterstates, asks_stock, FAMILY_OF_GROUP)).T
+
+    def _corrected_heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
+        layers, routes = self.layers, find_routes(self.setup, afterstates)
+        groups = self._embedded(afterstates, asks_stock, np.arange(GROUPS))
+        by_unit = groups.reshape(len(groups), GROUPS, WIDTH).swapaxes(1, 2)
+        families = [it.swapaxes(1, 2) for it in layers.split(by_unit, FAMILY_SIZES)]
+        piles, _, ranks, _ = families
+        pooled = layers.joined([family.sum(1) for family in families])
+        corrections = second_stage.corrections(
+            layers, self._sweeps, routes, piles[:, : self.rules.piles], ranks, pooled
+        )
+        return (self._heads_from(pooled) + corrections).T
+
+    def _embedded(self, afterstates: Positions, asks_stock: Flags, pool_of_group: Rows) -> Numbers:
+        layer = functools.partial(embed, self.setup, afterstates, asks_stock, pool_of_group)
+        return self.layers.compiled(layer, self.layers.weights("table"))
+
+    def _heads_from(self, pooled: Numbers) -> Numbers:
+        layers = self.layers
+        return layers.linear("heads", layers.relu(layers.linear("hidden", _POOL_GAIN * pooled)))
+
+    def _finalists(self, candidates: Candidates, afterstates: Positions) -> Flags:
+        """Each state's best few moves, by the first stage."""
+        rows, logits = candidates["row"], np.zeros(len(candidates), np.float32)
+        is_crowded = np.bincount(rows)[rows] > FINALISTS
+        if is_crowded.any():
+            first = self._first_judgement(candidates[is_crowded], afterstates.compress(is_crowded))
+            logits[is_crowded] = self.layers.array(first.logits)
+        places = np.lexsort((-logits, rows)).argsort() - rows.searchsorted(rows)
+        return np.asarray(places < FINALISTS)
+
+    def _first_judgement(self, candidates: Candidates, afterstates: Positions) -> Judgement:
+        heads = self.heads(afterstates, candidates["kind"] == DEALS)
+        return self._judgement(candidates, afterstates, heads)
+
+    def _judgement(
+        self, candidates: Candidates, afterstates: Positions, heads: Numbers
+    ) -> Judgement:
+        layers, values = self.layers, self._values(heads, afterstates)
+        rows, actions, kinds, idle, scores = (
+            candidates[it].copy() for it in candidates.dtype.names or ()
+        )
         # Each kind of move has a bias, and a change to that for each idle move so far.
         biases = layers.rows("kinds", kinds)
         leaning = (
@@ -108,19 +146,6 @@ class MoveNetwork(LayeredNetwork):
         logits = _LOGIT_GAIN * leaning + _VALUE_IN_LOGIT * layers.fixed(values)
         return Judgement(rows, actions, logits, values - layers.constant(scores))
 
-    def value(self, positions: Positions) -> Floats:
-        return np.asarray(
-            self._values(self.heads(positions, np.ones(len(positions), bool)), positions)
-        )
-
-    def heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
-        """Shape (heads, afterstates)."""
-        layers = self.layers
-        pooled = layers.compiled(
-            "table", functools.partial(embed, self.setup, afterstates, asks_stock)
-        )
-        return layers.linear("heads", layers.relu(layers.linear("hidden", _POOL_GAIN * pooled))).T
-
     def _values(self, heads: Numbers, afterstates: Positions) -> Numbers:
         """A win scores 1, and a loss about what the afterstate does now."""
         scores = np.empty(len(afterstates), np.float32)
@@ -128,60 +153,6 @@ class MoveNetwork(LayeredNetwork):
         win_chance = self.layers.sigmoid(heads[WIN_HEAD])
         as_a_loss = self.layers.constant(scores) + _REST_GAIN * heads[REST_HEAD]
         return win_chance + (1 - win_chance) * as_a_loss
-
-    def _shortlisted(self, states: States, masks: Masks) -> tuple[NDArray[Any], Positions]:
-        most = int(np.count_nonzero(masks))
-        candidates, afterstates = (
-            np.empty(most, _CANDIDATE),
-            self.setup.recycler.empty((most,), POSITION),
-        )
-        count = _list_candidates(
-            self.setup.settings, episodes_of(states), masks, candidates, afterstates
-        )
-        return candidates[:count], afterstates[:count]
-
-
-@kernel
-def _list_candidates(
-    settings: SettingsArray,
-    episodes: Episodes,
-    masks: Masks,
-    candidates: NDArray[Any],
-    afterstates: Positions,
-) -> int:
-    rules, listed = settings[0].rules, scratch(MOVE_LIST)
-    count = 0
-    for row in range(len(episodes)):
-        position = episodes[row].position
-        list_moves(rules, position, episodes[row].allowed, listed)
-        shortlist(rules, position, listed)
-        for index in range(listed.length):
-            move = listed.moves[index]
-            if not masks[row, move.action]:
-                continue
-            candidate = candidates[count]
-            candidate.row = row
-            candidate.action = move.action
-            candidate.kind = _kind(rules, position, move)
-            candidate.idle = episodes[row].idle
-            candidate.score_before = score(rules, position, settings[0].reward)
-            copy_record(afterstates[count], position)
-            move_cards(rules, afterstates[count], move.source, move.target, move.count)
-            count += 1
-    return count
-
-
-@kernel
-def _kind(rules: RulesRecord, position: Position, move: MoveRecord) -> int:
-    if move.source == STOCK:
-        return _DEALS
-    if move.target == FOUNDATION:
-        return _GOES_UP
-    level = position.height[move.source] - move.count
-    card, under = card_at(position, move.source, level), card_under(position, move.source, level)
-    kind = _BETWEEN_PILES + _PROGRESSES * makes_progress(position, move)
-    kind += _LEAVES_A_FIT * fits(rules, card, under)
-    return int(kind + _SPLITS_A_RUN * (move.count < position.run[move.source]))
 
 
 @kernel

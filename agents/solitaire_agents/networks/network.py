@@ -73,6 +73,10 @@ class Network(ABC):
         """Weights or a checkpoint that an earlier release stored, as this one trains them."""
         return weights
 
+    def starting_from(self, weights: Arrays) -> Arrays:
+        """The first weights of a run, from those of a network of its kind, with any options."""
+        return weights
+
     def probing(self) -> contextlib.AbstractContextManager[None]:
         """While its fingerprint is taken, its outputs depend on nothing but its inputs."""
         return contextlib.nullcontext()

@@ -1,14 +1,17 @@
 """`Layers` as they train."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from solitaire_agents.networks.layers import NORM_FLOOR
 from solitaire_agents.storage.weights import Arrays
 
 
 class TorchLayers(nn.Module):
+    positions_at_once = 1024  # Each call of torch costs more than one of NumPy.
     sigmoid = staticmethod(torch.sigmoid)
     tanh = staticmethod(torch.tanh)
     relu = staticmethod(torch.relu)
@@ -26,14 +29,30 @@ class TorchLayers(nn.Module):
             holder.register_parameter(leaf, nn.Parameter(torch.tensor(array)))
         self._by_name = dict(self.named_parameters())
 
+    def weights(self, name: str) -> Tensor:
+        return self._by_name[name]
+
     def constant(self, array: Any) -> Tensor:
         return torch.from_numpy(array).to(next(iter(self._by_name.values())).device)
+
+    def array(self, numbers: Tensor) -> Any:
+        return numbers.numpy(force=True)
+
+    def normed(self, numbers: Tensor) -> Tensor:
+        return nn.functional.layer_norm(numbers, numbers.shape[-1:], eps=NORM_FLOOR)
+
+    def joined(self, parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(list(parts), -1) if len(parts) > 1 else parts[0]
+
+    def split(self, numbers: Tensor, sizes: list[int]) -> Sequence[Tensor]:
+        return numbers.split_with_sizes(sizes, -1)
 
     def rows(self, name: str, rows: Any) -> Tensor:
         return self._by_name[name].index_select(0, self.constant(rows))
 
-    def compiled(self, name: str, layer: Any) -> Tensor:
-        return _Compiled.apply(self._by_name[name], layer, torch.is_grad_enabled())  # type: ignore[no-untyped-call,no-any-return]
+    def compiled(self, layer: Any, *inputs: Tensor) -> Tensor:
+        is_learning = torch.is_grad_enabled() and any(it.requires_grad for it in inputs)
+        return _Compiled.apply(layer, is_learning, *inputs)  # type: ignore[no-untyped-call,no-any-return]
 
     def linear(self, name: str, inputs: Tensor) -> Tensor:
         weights = self._by_name
@@ -44,11 +63,11 @@ class _Compiled(torch.autograd.Function):
     """A layer with a compiled gradient. Each pass keeps its own record of what that needs."""
 
     @staticmethod
-    def forward(context: Any, weights: Tensor, layer: Any, is_learning: bool) -> Tensor:
-        outputs, context.gradient = layer(weights.detach().cpu().numpy(), is_learning)
-        return torch.from_numpy(outputs).to(weights.device)
+    def forward(context: Any, layer: Any, is_learning: bool, *inputs: Tensor) -> Tensor:
+        outputs, context.gradient = layer(*(it.numpy(force=True) for it in inputs), is_learning)
+        return torch.from_numpy(outputs).to(inputs[0].device)
 
     @staticmethod
-    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
-        gradient = context.gradient(upstream[0].contiguous().cpu().numpy())
-        return torch.from_numpy(gradient).to(upstream[0].device), None, None
+    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = context.gradient(upstream[0].contiguous().cpu().numpy())
+        return None, None, *(torch.from_numpy(it).to(upstream[0].device) for it in gradients)

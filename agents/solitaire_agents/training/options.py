@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.analysis.deadlock import can_deadlock
-from solitaire_agents.networks.lookup import Design, find_design
+from solitaire_agents.networks.lookup import NETWORKS, Design, find_design
 from solitaire_agents.networks.naming import name_of
 from solitaire_agents.networks.network import Network
 from solitaire_agents.parallel.running import check_job_options
 from solitaire_agents.storage.files import as_path
-from solitaire_agents.storage.runs import CONFIG_FILE, read_config, runs_in_sweep
+from solitaire_agents.storage.runs import CONFIG_FILE, find_run, read_config, runs_in_sweep
 from solitaire_agents.training.keywords import as_keywords, as_tuple
 from solitaire_envs import Rules
 from solitaire_envs.engine.observations import IDLE_BASE
@@ -100,7 +100,8 @@ class TrainOptions:
     resume: bool = False
     """Go on with the run in --out, or start it if there is none. A larger budget extends it."""
     init: str | None = None
-    """Start from the weights of a run folder, or of `pretrained`."""
+    """Start from the weights of a run folder, or of `pretrained`. One of our networks also takes
+    its --policy-options, unless given some."""
     policy: str | type = "moves"
     """moves: the network made for these games. tokens: a plain one that reads afterstates. piles:
     a plain one that reads only the present cards. mlp: the layers of Stable-Baselines3's
@@ -168,12 +169,13 @@ class TrainOptions:
             tuned = tuned | (_FOR_TOKENS if rules.stock else _FOR_TOKENS_WITHOUT_STOCK)
         if self.learner == "ppo":
             defaults |= _FOR_ANY | (_WITH_STOCK if rules.stock else _WITHOUT_STOCK) | tuned
-        defaults |= self._kept_on_resume()
+        begun_with = self._begun_with()
+        defaults |= self._kept_on_resume(begun_with)
         if self.steps is None:
             defaults["minutes"] = DEFAULT_MINUTES
         defaults |= rules.settings
         unset = {name: value for name, value in defaults.items() if not self._is_given(name)}
-        options = dataclasses.replace(self, **unset)
+        options = dataclasses.replace(self, **unset, **self._inherited(rules, begun_with))
         plain = options._numbers() | options._ppo_settings() | options._names(rules)
         options = dataclasses.replace(options, **plain)
         options._check_together(rules)
@@ -182,13 +184,24 @@ class TrainOptions:
     def _is_given(self, name: str) -> bool:
         return not isinstance(getattr(self, name), _Default | None)
 
-    def _kept_on_resume(self) -> dict[str, Any]:
-        """A run goes on with its own settings, whatever the defaults have since become."""
+    def _begun_with(self) -> dict[str, Any]:
+        """The options of the run that these resume. Empty for a new run."""
         if not self.resume or self.out is None:
             return {}
         folder = as_path("out", self.out)
         runs = [folder] if (folder / CONFIG_FILE).is_file() else runs_in_sweep(folder)
-        stored = read_config(runs[0])[1] if runs else {}
+        return read_config(runs[0])[1] if runs else {}
+
+    def _inherited(self, rules: Rules, begun_with: dict[str, Any]) -> dict[str, Any]:
+        """One of our networks takes the options of the one that it starts from, if given none."""
+        if self.init is None or self.design().options or self.design().name not in NETWORKS:
+            return {}
+        source = begun_with or find_run(os.fspath(self.init), rules).options
+        is_alike = source["policy"] == self.policy
+        return {"policy_options": source["policy_options"]} if is_alike else {}
+
+    def _kept_on_resume(self, stored: dict[str, Any]) -> dict[str, Any]:
+        """A run goes on with its own settings, whatever the defaults have since become."""
         names = ["processes"] if torchrun_size() == 1 else []
         names += PPO_SETTINGS if self.learner == "ppo" else ()
         return {name: stored[name] for name in names if name in stored}

@@ -107,20 +107,40 @@ def clear(_: Any, array: Any) -> Any:
     return types.void(array), generate
 
 
+def _in_place(operation: str) -> Any:
+    def combine(_: Any, totals: Any, at: Any, parts: Any, start: Any, count: Any) -> Any:
+        """Combine `parts.flat[start:]` into `totals.flat[at:]`, for a constant count of floats."""
+        if not isinstance(count, types.IntegerLiteral):
+            return None
+        vector = ir.VectorType(ir.FloatType(), count.literal_value)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            total = _address(context, builder, totals, arguments[0], arguments[1], vector)
+            part = _address(context, builder, parts, arguments[2], arguments[3], vector)
+            operands = builder.load(total, align=1), builder.load(part, align=1)
+            builder.store(getattr(builder, operation)(*operands), total, align=1)
+
+        return types.void(totals, types.int64, parts, types.int64, count), generate
+
+    return intrinsic(combine)
+
+
+add_floats = _in_place("fadd")
+multiply_floats = _in_place("fmul")
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def add_floats(_: Any, totals: Any, at: Any, parts: Any, start: Any, count: Any) -> Any:
-    """`totals.flat[at : at + count] += parts.flat[start : start + count]`, for a constant count."""
+def fill_floats(_: Any, array: Any, value: Any, count: Any) -> Any:
+    """`array[:count] = value`, for a constant count."""
     if not isinstance(count, types.IntegerLiteral):
         return None
     vector = ir.VectorType(ir.FloatType(), count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        total = _address(context, builder, totals, arguments[0], arguments[1], vector)
-        part = _address(context, builder, parts, arguments[2], arguments[3], vector)
-        added = builder.fadd(builder.load(total, align=1), builder.load(part, align=1))
-        builder.store(added, total, align=1)
+        start = _address(context, builder, array, arguments[0], _WORD(0), vector)
+        builder.store(_in_every_lane(builder, arguments[1], vector), start, align=1)
 
-    return types.void(totals, types.int64, parts, types.int64, count), generate
+    return types.void(array, types.float32, count), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

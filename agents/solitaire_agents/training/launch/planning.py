@@ -135,8 +135,9 @@ def initial_weights(options: TrainOptions) -> tuple[Arrays | None, dict[str, str
             f"{options.init} holds a {run.options['policy']} policy, not {design.name}"
         )
     trained_network(run, design_of(run), rules, options.reward)
+    network = options.network()
     try:
-        options.network().load(weights := run.weights.arrays)
+        network.load(weights := network.starting_from(run.weights.arrays))
     except ValueError:
         raise InputError(
             f"the weights of {options.init} do not fit {design.name} with these options"
