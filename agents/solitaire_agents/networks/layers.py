@@ -27,7 +27,7 @@ Gradient: TypeAlias = Callable[[Floats], tuple[Floats, ...]]
 # It takes arrays, and then whether a gradient will be wanted.
 CompiledLayer: TypeAlias = Callable[..., tuple[Floats, Gradient]]
 
-NORM_FLOOR = 1e-5
+_NORM_FLOOR = 1e-5  # As in torch.
 _CACHE_LINE_FLOATS = _BLOCK_UNITS = 16
 _BLOCK = np.dtype([("units", np.float32, _BLOCK_UNITS)])
 
@@ -62,7 +62,7 @@ class Layers:
     def normed(self, numbers: Numbers) -> Numbers:
         """This, and each layer below, works along the last axis."""
         centred = numbers - numbers.mean(-1, keepdims=True)
-        return centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + NORM_FLOOR)
+        return centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + _NORM_FLOOR)
 
     def joined(self, parts: Sequence[Numbers]) -> Numbers:
         return np.concatenate(parts, -1) if len(parts) > 1 else parts[0]

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from solitaire_agents.networks.layers import NORM_FLOOR
 from solitaire_agents.storage.weights import Arrays
 
 
@@ -39,7 +38,7 @@ class TorchLayers(nn.Module):
         return numbers.numpy(force=True)
 
     def normed(self, numbers: Tensor) -> Tensor:
-        return nn.functional.layer_norm(numbers, numbers.shape[-1:], eps=NORM_FLOOR)
+        return nn.functional.layer_norm(numbers, numbers.shape[-1:])
 
     def joined(self, parts: Sequence[Tensor]) -> Tensor:
         return torch.cat(list(parts), -1) if len(parts) > 1 else parts[0]
