@@ -47,7 +47,7 @@ class Options:
 
 
 def shipped(game: str, options: Options) -> None:
-    earlier = ["pretrained-v2"] * (game == "castle_mount") + ["pretrained-v1"]
+    earlier = ["pretrained-v3", "pretrained-v2"] * (game == "castle_mount") + ["pretrained-v1"]
     options.table("shipped", game, ["random", "heuristic", "pretrained", *earlier], "test")
 
 
