@@ -11,7 +11,7 @@ from pathlib import Path
 
 from solitaire_agents import evaluate
 from solitaire_agents.cli.flags import read_flags
-from solitaire_agents.networks.moves import MoveNetwork
+from solitaire_agents.networks.moves.network import MoveNetwork
 from solitaire_agents.players.built_in import SearchAgent
 from solitaire_agents.search.planning import Planner, default_budget
 from solitaire_agents.search.values import minding_deadlocks

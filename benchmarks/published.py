@@ -17,7 +17,7 @@ import numpy as np
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli.flags import read_flags
 from solitaire_agents.networks.lookup import design_of
-from solitaire_agents.networks.moves import PREFERENCE_HEAD
+from solitaire_agents.networks.moves.network import PREFERENCE_HEAD
 from solitaire_agents.storage.checkpoints import POLICY
 from solitaire_agents.storage.runs import find_run
 from solitaire_agents.storage.weights import weights_file

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 
 from solitaire_agents.cli.flags import read_flags
+from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.storage.files import write_atomically
-from solitaire_agents.tasks.solving import solve_deals
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS, SMALL_GAMES
 from solitaire_envs.rules.verdicts import VERDICTS_VERSION, KnownVerdict, verdicts_file_name

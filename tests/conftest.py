@@ -34,7 +34,7 @@ settings.load_profile("repeatable")
 @pytest.fixture
 def without_charts(monkeypatch):
     """Drawing takes most of a small evaluation's time."""
-    monkeypatch.setattr("solitaire_agents.reports.report.as_html", lambda *_, **__: "")
+    monkeypatch.setattr("solitaire_agents.evaluation.reports.report.as_html", lambda *_, **__: "")
 
 
 @pytest.fixture(autouse=True)

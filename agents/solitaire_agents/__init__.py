@@ -3,14 +3,14 @@
 import importlib.util
 from typing import TYPE_CHECKING
 
+from solitaire_agents.evaluation.comparing import compare
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.evaluation.offline import load_episodes
+from solitaire_agents.evaluation.reports.results import Results
+from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.players.agent import Turn
 from solitaire_agents.players.loading import load_agent
-from solitaire_agents.reports.results import Results
 from solitaire_agents.search.solver import Solution, solve
-from solitaire_agents.tasks.comparing import compare
-from solitaire_agents.tasks.evaluating import evaluate
-from solitaire_agents.tasks.offline import load_episodes
-from solitaire_agents.tasks.solving import solve_deals
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.train import train
 
@@ -31,11 +31,11 @@ if importlib.util.find_spec("stable_baselines3"):  # Or else `import *` would ne
     __all__ += ["SB3VecEnv"]
 
 if TYPE_CHECKING:
-    from solitaire_agents.training.vec_env import SB3VecEnv
+    from solitaire_agents.sb3.vec_env import SB3VecEnv
 else:
 
     def __getattr__(name: str) -> object:
         """torch is imported only once `SB3VecEnv` is asked for."""
         if name != "SB3VecEnv":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return importlib.import_module("solitaire_agents.training.vec_env").SB3VecEnv
+        return importlib.import_module("solitaire_agents.sb3.vec_env").SB3VecEnv

@@ -8,8 +8,8 @@ import pytest
 
 from solitaire_agents import evaluate
 from solitaire_agents.evaluation import protocol
-from solitaire_agents.parallel.progress import cpu_seconds
 from solitaire_agents.players.own import AgentError
+from solitaire_agents.workers.progress import cpu_seconds
 from solitaire_envs import CASTLE_MOUNT, MOUNT_OLYMPUS, Game, Move, sample_actions
 from solitaire_envs.adapters.env import SolitaireEnv
 from solitaire_envs.errors import InputError

@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from agent_support import network_of
-from solitaire_agents.networks.embedding import WIDTH, embed
-from solitaire_agents.networks.fact_table import FAMILY_OF_GROUP
 from solitaire_agents.networks.lookup import NETWORKS, find_design
-from solitaire_agents.networks.moves import FINALISTS
+from solitaire_agents.networks.moves.embedding import WIDTH, embed
+from solitaire_agents.networks.moves.fact_table import FAMILY_OF_GROUP
+from solitaire_agents.networks.moves.network import FINALISTS
+from solitaire_agents.networks.moves.routes import CARD_ROWS, find_routes
+from solitaire_agents.networks.moves.sweep import LANES, sweep
 from solitaire_agents.networks.network import probabilities
-from solitaire_agents.networks.routes import CARD_ROWS, find_routes
-from solitaire_agents.networks.sweep import LANES, sweep
 from solitaire_agents.storage.runs import find_run
 from solitaire_envs import CASTLE_MOUNT, sample_actions
 from solitaire_envs.game.states import episodes_of

@@ -97,7 +97,7 @@ def test_a_worker_that_fails_loses_no_finished_game(monkeypatch):
             self.games += 1
             assert self.games <= 6
 
-    monkeypatch.setattr("solitaire_agents.tasks.evaluating.run_jobs", as_on_a_worker)
+    monkeypatch.setattr("solitaire_agents.evaluation.evaluating.run_jobs", as_on_a_worker)
     with pytest.raises(AgentError):
         evaluate(SMALL, [Failing()], "1-20", out=OUT)
     assert len(games_of(OUT)) == 6

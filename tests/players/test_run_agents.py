@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from solitaire_agents import TrainOptions, compare, evaluate, train
-from solitaire_agents.reports.report import as_html
+from solitaire_agents.evaluation.reports.report import as_html
 from solitaire_envs.errors import InputError
 from toys import SMALL, SMALL_WITH_STOCK, games_of
 

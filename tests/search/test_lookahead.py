@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agent_support import shipped_network
-from solitaire_agents.analysis.costs import WEIGHTS
+from solitaire_agents.hand_made.costs import WEIGHTS
 from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.forest import Forest
 from solitaire_agents.search.lookahead import Lookahead

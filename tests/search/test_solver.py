@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from solitaire_agents import solve
-from solitaire_agents.analysis.costs import weights_for
+from solitaire_agents.hand_made.costs import weights_for
 from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.shortening import shorten
 from solitaire_envs import Game

@@ -7,7 +7,7 @@ import pytest
 import plain_model
 from small_games import SMALL_GAMES, can_be_won, goes_up
 from solitaire_agents import solve
-from solitaire_agents.analysis.costs import weights_for
+from solitaire_agents.hand_made.costs import weights_for
 from solitaire_agents.search.best_first import Search
 from solitaire_envs import Game
 

@@ -7,11 +7,11 @@ import pytest
 
 from agent_support import network_of
 from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.analysis.deadlock import find_deadlocks
+from solitaire_agents.hand_made.deadlock import find_deadlocks
+from solitaire_agents.learners import guide
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.runs import read_run
 from solitaire_agents.storage.weights import read_weights
-from solitaire_agents.training.learners import guide
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.games import MOUNT_OLYMPUS

@@ -17,8 +17,8 @@ from solitaire_agents.networks.lookup import NETWORKS, Design, find_design
 from solitaire_agents.networks.policy import Policy
 from solitaire_agents.storage import files
 from solitaire_agents.storage.checkpoints import POLICY, read_history
+from solitaire_agents.storage.packing import pack, unpack
 from solitaire_agents.storage.runs import read_run
-from solitaire_agents.training.run.packing import pack, unpack
 from solitaire_envs import CASTLE_MOUNT, Game, StateBuffer, States
 from solitaire_envs.rules.importing import UserCodeError
 

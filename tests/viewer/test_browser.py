@@ -518,7 +518,7 @@ def test_replies_are_shown_as_text_in_hints_and_along_a_saved_game(open_page, mo
             return "1->6" if "Tries left: 2" in messages[-1]["content"] else markup
 
     monkeypatch.setitem(sys.modules, "chats", types.SimpleNamespace(Chat=Chat))
-    monkeypatch.setattr("solitaire_agents.reports.report.as_html", lambda *_, **__: "")
+    monkeypatch.setattr("solitaire_agents.evaluation.reports.report.as_html", lambda *_, **__: "")
     evaluate("castle_mount_tiny", [Chat], 1, out="out")
     page = open_page("--saved", "out", "--agents", "chats:Chat")
     saved, live = page.locator("#saved-replies li"), page.locator("#replies li")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from solitaire_agents.cli.flags import Positional
 from solitaire_agents.cli.shared import ReportOptions, read_groups, show_report
-from solitaire_agents.tasks.comparing import compare
+from solitaire_agents.evaluation.comparing import compare
 
 
 @dataclass(frozen=True, kw_only=True)

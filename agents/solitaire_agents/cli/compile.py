@@ -10,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_agents.evaluation.playing import Playing
-from solitaire_agents.parallel.running import check_job_options, run_jobs
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.training.options import TrainOptions
+from solitaire_agents.workers.running import check_job_options, run_jobs
 from solitaire_envs import Game, StateBuffer, sample_actions
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.positions import observe_positions, score_positions

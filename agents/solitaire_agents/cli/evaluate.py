@@ -12,8 +12,8 @@ from solitaire_agents.cli.shared import (
     show_report,
 )
 from solitaire_agents.evaluation import protocol
+from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.storage.runs import has_pretrained
-from solitaire_agents.tasks.evaluating import evaluate
 
 _BASELINES = ("random", "heuristic")
 _DEFAULT_AGENTS = (*_BASELINES, "pretrained")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.reports.commands import command_line, how_to_get_a_ceiling
-from solitaire_agents.reports.results import Results
+from solitaire_agents.evaluation.reports.commands import command_line, how_to_get_a_ceiling
+from solitaire_agents.evaluation.reports.results import Results
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.results import REPORT_FILE
 from solitaire_envs import Rules

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from solitaire_agents.cli.shared import GameOptions, JobOptions, resumable
 from solitaire_agents.evaluation.ceiling import Ceiling
-from solitaire_agents.parallel.running import check_job_options
-from solitaire_agents.reports.verdicts import describe_deals, describe_game
+from solitaire_agents.evaluation.reports.verdicts import describe_deals, describe_game
+from solitaire_agents.evaluation.solving import solve_deals, solved_line
 from solitaire_agents.search.solver import Limits
 from solitaire_agents.storage.files import claim
 from solitaire_agents.storage.games import journal
-from solitaire_agents.tasks.solving import solve_deals, solved_line
+from solitaire_agents.workers.running import check_job_options
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import game_at

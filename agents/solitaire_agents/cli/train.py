@@ -4,10 +4,11 @@ import itertools
 import os
 from pathlib import Path
 
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.evaluation.reports.commands import command_line
+from solitaire_agents.evaluation.reports.results import Results
+from solitaire_agents.evaluation.reports.words import game_flags
 from solitaire_agents.networks.naming import name_of, short_name
-from solitaire_agents.reports.commands import command_line
-from solitaire_agents.reports.results import Results
-from solitaire_agents.reports.words import game_flags
 from solitaire_agents.storage.files import claim
 from solitaire_agents.storage.results import SUMMARY_FILE, read_summary
 from solitaire_agents.storage.runs import (
@@ -17,7 +18,6 @@ from solitaire_agents.storage.runs import (
     read_run,
     runs_in_sweep,
 )
-from solitaire_agents.tasks.evaluating import evaluate
 from solitaire_agents.training.options import TrainOptions, torchrun_size
 from solitaire_agents.training.train import train
 from solitaire_envs.rules.deals import NAMED_SETS

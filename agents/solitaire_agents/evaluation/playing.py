@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from solitaire_agents.evaluation.protocol import random_stream
-from solitaire_agents.parallel.progress import cpu_seconds
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import RandomAgent
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.players.replying import fit_to_save
 from solitaire_agents.players.table import AnswerError, seat, take_turn
+from solitaire_agents.workers.progress import cpu_seconds
 from solitaire_envs import ENDS, Rules
 from solitaire_envs.engine.episode import ILLEGAL, PLAYING
 from solitaire_envs.errors import InputError

@@ -15,7 +15,7 @@ from solitaire_envs.errors import InputError
 
 # Each is a subclass of `Network` or of `torch.nn.Module`, which is imported only when it is used.
 NETWORKS = {
-    "moves": "solitaire_agents.networks.moves:MoveNetwork",
+    "moves": "solitaire_agents.networks.moves.network:MoveNetwork",
     "mlp": "solitaire_agents.networks.mlp:Mlp",
     "tokens": "solitaire_agents.networks.tokens:TokenNetwork",
     "piles": "solitaire_agents.networks.piles:PileNetwork",

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from solitaire_agents.parallel.generators import kept_generators
+from solitaire_agents.workers.generators import kept_generators
 
 # torch's functions that draw, besides those that are called with a `generator`.
 _DRAWING = ("rand", "randn", "randint", "randperm", "normal", "normal_", "uniform_", "bernoulli")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.analysis.heuristic import cheapest_actions
+from solitaire_agents.hand_made.heuristic import cheapest_actions
 from solitaire_agents.networks.network import Floats, Network, probabilities
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.search.planning import Planner

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.networks.network import Floats
-from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import PolicyAgent, SearchAgent
 from solitaire_agents.players.lookup import NamedAgent, find_agent, game_of, members_of
 from solitaire_agents.players.table import take_turn
+from solitaire_agents.workers.generators import kept_generators
 from solitaire_envs import MOUNT_OLYMPUS, Rules, States
 from solitaire_envs.engine.episode import NO_ACTION, PLAYING
 from solitaire_envs.engine.records import Actions, Rows

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.analysis.deadlock import can_deadlock
+from solitaire_agents.hand_made.deadlock import can_deadlock
 from solitaire_agents.networks.lookup import design_of, trained_network
 from solitaire_agents.networks.naming import short_name
 from solitaire_agents.networks.network import Network

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.networks.network import Floats
-from solitaire_agents.parallel.running import travels_as_code
 from solitaire_agents.players.agent import Agent, Choice, Turn
 from solitaire_agents.players.replying import converse
 from solitaire_agents.players.table import AnswerError
 from solitaire_agents.storage.results import Profile
+from solitaire_agents.workers.running import travels_as_code
 from solitaire_envs import States
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.rewards import REWARDS

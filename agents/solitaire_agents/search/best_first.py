@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solitaire_agents.analysis.costs import WeightsArray
-from solitaire_agents.analysis.relaxation import Relaxation
-from solitaire_agents.analysis.shortlist import NO_PILE, first_safe_pile
+from solitaire_agents.hand_made.costs import WeightsArray
+from solitaire_agents.hand_made.relaxation import Relaxation
+from solitaire_agents.hand_made.shortlist import NO_PILE, first_safe_pile
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.growth import advance
 from solitaire_agents.search.proof import is_closed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from solitaire_agents.analysis.costs import WEIGHTS, WeightsArray
+from solitaire_agents.hand_made.costs import WEIGHTS, WeightsArray
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.growth import advance, queue_fresh
 from solitaire_agents.search.tree import NO_NODE, Tree, load_position, new_trees, tree_at

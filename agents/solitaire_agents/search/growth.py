@@ -6,10 +6,10 @@ also seeks novelty: a node waits longer the more often positions like it have be
 
 import numpy as np
 
-from solitaire_agents.analysis.containers import dequeue, enqueue, find_slot
-from solitaire_agents.analysis.costs import Weights, WeightsArray, hand_made_cost
-from solitaire_agents.analysis.relaxation import is_lost
-from solitaire_agents.analysis.shortlist import is_idle_split, settle
+from solitaire_agents.hand_made.containers import dequeue, enqueue, find_slot
+from solitaire_agents.hand_made.costs import Weights, WeightsArray, hand_made_cost
+from solitaire_agents.hand_made.relaxation import is_lost
+from solitaire_agents.hand_made.shortlist import is_idle_split, settle
 from solitaire_agents.search.tree import NO_NODE, Tree, load_position, store_piles
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.keys import key_after, scramble

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from solitaire_agents.analysis.costs import weights_for
+from solitaire_agents.hand_made.costs import weights_for
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.lookahead import Lookahead

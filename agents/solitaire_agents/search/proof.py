@@ -11,8 +11,8 @@ tells one pile from another, so positions that differ only in pile order are won
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.analysis.containers import find_slot
-from solitaire_agents.analysis.shortlist import settle
+from solitaire_agents.hand_made.containers import find_slot
+from solitaire_agents.hand_made.shortlist import settle
 from solitaire_agents.search.tree import Tree, load_position
 from solitaire_envs.engine.cards import card_in
 from solitaire_envs.engine.compiling import kernel

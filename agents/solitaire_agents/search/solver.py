@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solitaire_agents.analysis.costs import WeightsArray, weights_for
-from solitaire_agents.analysis.relaxation import (
+from solitaire_agents.hand_made.costs import WeightsArray, weights_for
+from solitaire_agents.hand_made.relaxation import (
     BYTES_PER_STATE,
     Relaxation,
     is_first_lost,

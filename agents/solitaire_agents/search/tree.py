@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.analysis.containers import ENTRY, SLOT, SLOTS_PER_KEY, Heap, Slots
-from solitaire_agents.analysis.relaxation import Relaxation, new_relaxation
+from solitaire_agents.hand_made.containers import ENTRY, SLOT, SLOTS_PER_KEY, Heap, Slots
+from solitaire_agents.hand_made.relaxation import Relaxation, new_relaxation
 from solitaire_agents.networks.network import Floats
 from solitaire_envs import Rules
 from solitaire_envs.engine.compiling import kernel

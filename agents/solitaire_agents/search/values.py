@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from solitaire_agents.analysis.containers import SLOT, SLOTS_PER_KEY, Slots, find_slot
-from solitaire_agents.analysis.deadlock import can_deadlock, find_deadlocks
+from solitaire_agents.hand_made.containers import SLOT, SLOTS_PER_KEY, Slots, find_slot
+from solitaire_agents.hand_made.deadlock import can_deadlock, find_deadlocks
 from solitaire_agents.networks.network import Floats
 from solitaire_envs import Rules
 from solitaire_envs.engine.compiling import kernel

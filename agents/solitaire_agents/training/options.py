@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.analysis.deadlock import can_deadlock
+from solitaire_agents.hand_made.deadlock import can_deadlock
 from solitaire_agents.networks.lookup import NETWORKS, Design, find_design
 from solitaire_agents.networks.naming import name_of
 from solitaire_agents.networks.network import Network
-from solitaire_agents.parallel.running import check_job_options
 from solitaire_agents.storage.files import as_path
 from solitaire_agents.storage.runs import CONFIG_FILE, find_run, read_config, runs_in_sweep
 from solitaire_agents.training.keywords import as_keywords, as_tuple
+from solitaire_agents.workers.running import check_job_options
 from solitaire_envs import Rules
 from solitaire_envs.engine.observations import IDLE_BASE
 from solitaire_envs.engine.rewards import REWARDS

@@ -11,9 +11,9 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
+from solitaire_agents.evaluation.comparing import compare
 from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
 from solitaire_agents.search.turning_point import find_turning_point
-from solitaire_agents.tasks.comparing import compare
 from solitaire_agents.viewer.guard import guard
 from solitaire_agents.viewer.history import read_history
 from solitaire_agents.viewer.jobs import Jobs
@@ -126,7 +126,9 @@ def _add_saved_games(app: Flask, library: Library) -> None:
     @app.get("/report")
     @functools.cache
     def report() -> str:
-        from solitaire_agents.reports.report import as_html  # Matplotlib is slow to import.
+        from solitaire_agents.evaluation.reports.report import (
+            as_html,  # Matplotlib is slow to import.
+        )
 
         if library.results is None:
             abort(404)

@@ -35,7 +35,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._file, self._name = Path(function.__code__.co_filename), function.__name__
-        self._sources = sources_of(self._file.parent.parent)
+        folders_deep = max(function.__module__.count(".") - 1, 1)
+        self._sources = sources_of(self._file.parents[folders_deep])
 
     @contextlib.contextmanager
     def alone(self, signature: Any) -> Iterator[None]:

@@ -41,7 +41,7 @@ sources_of = functools.cache(Sources)
 def _folders_with_kernels(package: Path) -> list[Path]:
     return [
         folder
-        for folder in sorted(package.glob("*/"))
+        for folder in sorted(package.glob("*/**/"))
         if any(b"@kernel" in file.read_bytes() for file in _modules(folder))
     ]
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.networks.network import NotANumberError
-from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.storage.files import holds_work
 from solitaire_agents.storage.runs import read_config, runs_in_sweep
 from solitaire_agents.training.launch.folders import (
@@ -22,6 +21,7 @@ from solitaire_agents.training.options import TrainOptions, torchrun_size
 from solitaire_agents.training.run.plan import Plan
 from solitaire_agents.training.run.running import rehearse, train_run
 from solitaire_agents.training.run.team import Team, TeamError
+from solitaire_agents.workers.generators import kept_generators
 from solitaire_envs.errors import InputError
 
 _TINY_PPO = {"rollout_steps": 2, "batch_size": 8, "epochs": 1}

@@ -20,7 +20,7 @@ from solitaire_envs.errors import InputError
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.text.deals import list_deals
 
-LEARNERS = {"ppo": "solitaire_agents.training.learners.ppo:PPO"}
+LEARNERS = {"ppo": "solitaire_agents.learners.ppo:PPO"}
 _METHODS = ("advance", "state_dict", "load_state_dict")
 
 

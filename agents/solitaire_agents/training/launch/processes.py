@@ -14,8 +14,8 @@ import psutil
 import torch
 import torch.distributed as dist
 
-from solitaire_agents.parallel.processes import Processes
 from solitaire_agents.training.run.team import LONG_WAIT, DistributedTeam, Team, TeamError
+from solitaire_agents.workers.processes import Processes
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
 

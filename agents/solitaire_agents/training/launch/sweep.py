@@ -18,8 +18,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from solitaire_agents.networks.network import NotANumberError
-from solitaire_agents.parallel.progress import progress_bar
-from solitaire_agents.parallel.running import run_jobs
 from solitaire_agents.storage.checkpoints import GUIDE, POLICY
 from solitaire_agents.storage.files import naming, write_atomically, write_unless_open
 from solitaire_agents.storage.runs import CHECKS_FOLDER, CURVE_FILE
@@ -27,6 +25,8 @@ from solitaire_agents.training.launch.processes import local_team
 from solitaire_agents.training.run import loop
 from solitaire_agents.training.run.plan import Plan
 from solitaire_agents.training.run.running import share_of_run_done, train_run
+from solitaire_agents.workers.progress import progress_bar
+from solitaire_agents.workers.running import run_jobs
 
 Files: TypeAlias = dict[str, bytes]
 

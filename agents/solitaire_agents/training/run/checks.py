@@ -7,12 +7,12 @@ from typing import Any
 
 from solitaire_agents.evaluation.playing import Playing
 from solitaire_agents.evaluation.protocol import BATCH_DEALS, SEED
+from solitaire_agents.evaluation.reports import charts
 from solitaire_agents.networks.fingerprint import fingerprint, is_same
 from solitaire_agents.networks.network import Network
 from solitaire_agents.networks.policy import Policy, fingerprint_of, weights_of
 from solitaire_agents.networks.randomness import Generators
 from solitaire_agents.players.built_in import PolicyAgent
-from solitaire_agents.reports import charts
 from solitaire_agents.storage.checkpoints import POLICY
 from solitaire_agents.storage.files import write_atomically, write_unless_open
 from solitaire_agents.storage.results import Profile

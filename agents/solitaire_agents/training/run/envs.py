@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import ArrayLike
 
-from solitaire_agents.training.run.packing import as_records
+from solitaire_agents.storage.packing import as_records
 from solitaire_agents.training.run.plan import Plan
 from solitaire_envs.adapters.starts import Pool
 from solitaire_envs.adapters.vector import SolitaireVectorEnv

@@ -11,13 +11,13 @@ from typing import TypeVar
 
 from solitaire_agents.networks.network import NotANumberError
 from solitaire_agents.networks.policy import set_weights, weights_of
-from solitaire_agents.parallel.progress import progress_bar
 from solitaire_agents.storage.checkpoints import Checkpoint, History, write_checkpoint
+from solitaire_agents.storage.packing import pack, unpack
 from solitaire_agents.training.run.interrupts import CtrlC
-from solitaire_agents.training.run.packing import pack, unpack
 from solitaire_agents.training.run.tasks import Task
 from solitaire_agents.training.run.team import Team
 from solitaire_agents.training.run.upgrading import upgraded_state
+from solitaire_agents.workers.progress import progress_bar
 from solitaire_envs.errors import InputError
 
 Result = TypeVar("Result")

@@ -12,15 +12,15 @@ import torch
 
 from solitaire_agents.networks.modules import torch_threads
 from solitaire_agents.networks.network import NotANumberError
-from solitaire_agents.parallel.generators import kept_generators
 from solitaire_agents.storage.checkpoints import History, has_begun, read_history
+from solitaire_agents.storage.packing import pack, unpack
 from solitaire_agents.storage.weights import Arrays
 from solitaire_agents.training.run.loop import Loop
-from solitaire_agents.training.run.packing import pack, unpack
 from solitaire_agents.training.run.plan import Plan
 from solitaire_agents.training.run.tasks import tasks_of
 from solitaire_agents.training.run.team import Team
 from solitaire_agents.training.run.trainee import Trainee
+from solitaire_agents.workers.generators import kept_generators
 from solitaire_envs.errors import InputError
 
 _OMP_PAUSE_SOFT = 1

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from solitaire_agents.learners import guide
 from solitaire_agents.networks.policy import weights_of
 from solitaire_agents.storage.checkpoints import (
     GUIDE,
@@ -22,7 +23,6 @@ from solitaire_agents.storage.checkpoints import (
 )
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.weights import Arrays, read_weights, weights_file
-from solitaire_agents.training.learners import guide
 from solitaire_agents.training.run import checks
 from solitaire_agents.training.run.logs import Log, RunCallbacks
 from solitaire_agents.training.run.plan import CHECKS, Plan, Schedule

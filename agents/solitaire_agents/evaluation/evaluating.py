@@ -1,0 +1,193 @@
+"""`evaluate`: every agent plays each deal exactly once, to its end."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from solitaire_agents.evaluation import protocol
+from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
+from solitaire_agents.evaluation.folders import check_comparable, read_tally
+from solitaire_agents.evaluation.groups import GroupNames, check_groups
+from solitaire_agents.evaluation.playing import Playing
+from solitaire_agents.evaluation.reports.results import Results, save_summary
+from solitaire_agents.evaluation.scores import Score, Tally
+from solitaire_agents.players.agent import Agent
+from solitaire_agents.players.lookup import find_agent, members_of
+from solitaire_agents.players.own import own_name
+from solitaire_agents.storage.files import as_path, claim
+from solitaire_agents.storage.games import journal
+from solitaire_agents.storage.results import Summary, check_name, read_summary
+from solitaire_agents.workers.generators import kept_generators
+from solitaire_agents.workers.progress import progress_bar
+from solitaire_agents.workers.running import check_job_options, run_jobs
+from solitaire_envs import Rules
+from solitaire_envs.errors import InputError, as_list, as_whole
+from solitaire_envs.rules.games import find_rules
+from solitaire_envs.text.deals import Deals, list_deals
+from solitaire_envs.text.saved_games import GAMES_FILE
+
+MAX_AGENTS = 100
+_LAST_SEED = 2**64 - 1
+# Long enough to outweigh the cost of sending a job, short enough to keep all workers busy.
+_SECONDS_A_JOB = 0.2
+
+
+@kept_generators()
+def evaluate(
+    game: str | Rules,
+    agents: Iterable[Any] | Mapping[str, Any],
+    deals: Deals = protocol.DEALS,
+    *,
+    open_spaces: bool | None = None,
+    split_runs: bool | None = None,
+    seed: int = protocol.SEED,
+    groups: GroupNames | None = None,
+    solved: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    workers: int = 1,
+    cluster: str | None = None,
+    progress: bool = True,
+) -> Results:
+    """Play `agents`, a list or a dict by name, on `deals`. docs/evaluation.md has the options."""
+    rules = find_rules(game, open_spaces=open_spaces, split_runs=split_runs)
+    seed = as_whole("seed", seed, 0, _LAST_SEED)
+    workers = check_job_options(workers, cluster, out, resume)
+    numbers = list_deals(deals, rules)
+    verdicts = read_solved(solved, rules, numbers)
+    named, sweeps = _with_sweeps_opened(_by_name(agents))
+    as_whole("the number of agents", len(named), 1, MAX_AGENTS)
+    works = [Playing(find_agent(agent, rules, name), rules, seed) for name, agent in named.items()]
+    profiles = [work.agent.profile for work in works]
+    for name, runs in sweeps.items():
+        if len({it.recipe for it in profiles if it.name in runs}) > 1:
+            warnings.warn(f"the runs of {name} differ in more than their seeds", stacklevel=2)
+    named_groups = check_groups({} if groups is None else groups, list(named))
+    taken = {member for members in named_groups.values() for member in members}
+    named_groups |= {name: runs for name, runs in sweeps.items() if taken.isdisjoint(runs)}
+    summary = Summary(
+        rules, numbers, seed, profiles, named_groups, protocol.PROTOCOL_VERSION, solved=verdicts
+    )
+    tally = Tally(summary.names, numbers)
+
+    folder = None if out is None else as_path("out", out)
+    with contextlib.ExitStack() as stack:
+        if folder is not None and stack.enter_context(claim(folder, is_folder=True, resume=resume)):
+            summary = _carried_on(folder, summary)
+            tally = read_tally(folder, summary)
+        for work in works if cluster is None and tally.games < tally.expected else ():
+            work.rehearse()
+        lines = run_jobs(_jobs(works, numbers, tally), workers, cluster)
+        with (
+            contextlib.closing(lines),
+            journal(folder and folder / GAMES_FILE) as keep,
+            progress_bar(tally.expected, tally.games, progress, unit="game") as bar,
+        ):
+            for count, line in enumerate(lines):
+                if folder is not None and count == 0:
+                    # Not before, so that a command that fails at once leaves the folder as it was.
+                    save_summary(folder, summary, None)
+                if not tally.has(line["agent"], line["deal"]):
+                    keep(line)
+                    tally.add(line)
+                    bar.update()
+        scores = [Score(profile, seed, tally.outcomes[profile.name]) for profile in profiles]
+        ceiling = find_ceiling(rules, numbers, summary.solved)
+        results = Results(rules, numbers, scores, summary.groups, ceiling)
+        if folder is not None:
+            save_summary(folder, summary, results)
+    return results
+
+
+def _carried_on(folder: Path, summary: Summary) -> Summary:
+    """Check that `folder` holds the start of this evaluation, which may add agents to it."""
+    earlier = read_summary(folder)
+    check_comparable(folder, earlier, summary)
+    if earlier.deals != summary.deals:
+        raise InputError(f"{folder} was begun on other deals, or on these in another order")
+    if other_seeds := {earlier.seed, *earlier.other_seeds.values()} - {summary.seed}:
+        raise InputError(f"{folder} was begun with seed {min(other_seeds)}, not {summary.seed}")
+    now = {profile.name: profile for profile in summary.profiles}
+    for before in earlier.profiles:
+        if before.name not in now:
+            raise InputError(f"{folder} was begun with the agent {before.name}: name it again")
+        if (before.identity, before.budget) != (now[before.name].identity, now[before.name].budget):
+            raise InputError(f"the agent {before.name} has changed since {folder} was begun")
+    groups, solved = summary.groups or earlier.groups, summary.solved or earlier.solved
+    return dataclasses.replace(summary, groups=groups, solved=solved)
+
+
+def _by_name(agents: Any) -> dict[str, object]:
+    """Unnamed agents go by their text, or by their function or class, numbered if it repeats."""
+    if _is_one_agent(agents):
+        agents = [agents]
+    if isinstance(agents, Mapping):
+        return {check_name(name): agent for name, agent in agents.items()}
+    named: dict[str, object] = {}
+    times: Counter[str] = Counter()
+    for agent in as_list("agents", agents, MAX_AGENTS):
+        is_text = isinstance(agent, str | os.PathLike)
+        name = os.fspath(agent) if is_text else own_name(agent)
+        times[name] += 1
+        if times[name] > 1 and is_text:
+            raise InputError(f"the agent {name} is listed more than once")
+        named[name if times[name] == 1 else f"{name} #{times[name]}"] = agent
+    return named
+
+
+def _is_one_agent(given: object) -> bool:
+    """An agent may hold other things, as a torch Sequential holds its layers."""
+    methods = ("__call__", "act", "act_batch", "act_states", "reply")
+    acts = any(hasattr(given, method) for method in methods)
+    return acts or isinstance(given, str) or not isinstance(given, Iterable)
+
+
+def _with_sweeps_opened(named: dict[str, object]) -> tuple[dict[str, object], dict[str, list[str]]]:
+    """The agents with each sweep's runs in its place, and a group for each sweep."""
+    agents: dict[str, object] = {}
+    groups = {}
+    for name, agent in named.items():
+        has_own_name = not isinstance(agent, str | os.PathLike) or name != os.fspath(agent)
+        members = members_of(agent).items()
+        runs: dict[str, object] = {
+            f"{name}/{seed}" if has_own_name else run: run for seed, run in members
+        }
+        for each, member in (runs or {name: agent}).items():
+            if each in agents:
+                raise InputError(f"the agent {each} is listed more than once")
+            agents[each] = member
+        if len(runs) > 1:
+            groups[name] = list(runs)
+    return agents, groups
+
+
+def _jobs(
+    works: Sequence[Playing], deals: list[int], tally: Tally
+) -> Iterator[tuple[Playing, list[int]]]:
+    """Every agent plays one batch of deals before the next, so that unfinished work compares."""
+    for start in range(0, len(deals), protocol.BATCH_DEALS):
+        batch = deals[start : start + protocol.BATCH_DEALS]
+        for work in works:
+            name = work.agent.name
+            unplayed = [deal for deal in batch if not tally.has(name, deal)]
+            if unplayed and work.agent.plays_batches:
+                yield work, batch  # Whole, since a network's rounding may depend on its batch.
+                continue
+            left = iter(unplayed)
+            while chunk := list(itertools.islice(left, _chunk_size(work.agent, tally))):
+                yield work, chunk
+
+
+def _chunk_size(agent: Agent, tally: Tally) -> int:
+    """As many as suit an agent's pace. No result depends on it."""
+    if agent.plays_in_words:
+        return 1  # Its calls may cost money, and a job's games are saved only when all are done.
+    games, seconds = tally.pace(agent.name)
+    # No more than have been timed, since a few quick games say little about the rest.
+    return max(1, int(games * _SECONDS_A_JOB / max(seconds, _SECONDS_A_JOB)))

@@ -1,0 +1,71 @@
+"""The report: one HTML page that loads nothing else."""
+
+import base64
+import functools
+import urllib.parse
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from matplotlib.figure import Figure
+
+from solitaire_agents.evaluation.reports import charts, tables, words
+from solitaire_agents.evaluation.reports.commands import command_for_any_shell, how_to_get_a_ceiling
+from solitaire_agents.evaluation.reports.conclusions import conclusions, notes
+from solitaire_agents.evaluation.standings import Standings
+
+_MOST_DEALS_LISTED = 200  # For each side of a pair.
+_CHARTS = (charts.win_rates, charts.wins_by_difficulty, charts.ends, charts.learning_curves)
+
+
+def as_html(results: Standings, folder: Path, *, is_served: bool = False) -> str:
+    """`folder` holds the games. Served by `play`, the page links to them. Otherwise it says how."""
+    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+    pairs = list(results.differences())
+    advice = how_to_get_a_ceiling(results, folder, command_for_any_shell)
+    page: str = template.render(
+        heading=words.heading(results),
+        conclusions=conclusions(results),
+        notes=notes(results),
+        for_a_ceiling=None if results.ceiling else advice,
+        win_rates=tables.win_rates(results),
+        differences=tables.differences(pairs),
+        ends=tables.ends(results),
+        methods=tables.methods(results),
+        charts={chart.__name__: _images(chart, results) for chart in _CHARTS},
+        pairs=pairs,
+        most_listed=_MOST_DEALS_LISTED,
+        is_served=is_served,
+        link=functools.partial(_link, results),
+        command=functools.partial(_command, results, folder),
+        markdown=tables.as_markdown(results),
+        latex=tables.as_latex(results),
+        csv=tables.as_csv(results),
+    )
+    return page
+
+
+def _winner(results: Standings, name: str, deal: int) -> str:
+    """The agent itself or, of a group, a member that won the deal."""
+    if name in results:
+        return name
+    members, place = results.groups[name].members, results.deals.index(deal)
+    return max(members, key=lambda score: score.won[place]).name
+
+
+def _link(results: Standings, name: str, deal: int) -> str:
+    return "/#" + urllib.parse.urlencode({"player": _winner(results, name, deal), "deal": deal})
+
+
+def _command(results: Standings, folder: Path, name: str, deal: int) -> str:
+    player = f"--player={_winner(results, name, deal)}"
+    return command_for_any_shell("play", "--saved", folder, player, "--deal", deal)
+
+
+def _images(chart: Callable[[Standings, float], Figure | None], results: Standings) -> list[str]:
+    """The chart for a wide screen and for a narrow one, or nothing if it has nothing to show."""
+    figures = (chart(results, width) for width in (charts.WIDE, charts.NARROW))
+    drawn = (charts.render(figure, "svg") for figure in figures if figure is not None)
+    return ["data:image/svg+xml;base64," + base64.b64encode(svg).decode() for svg in drawn]

@@ -1,0 +1,173 @@
+"""What the tables of a result say."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from solitaire_agents.evaluation.ceiling import Ceiling
+from solitaire_agents.evaluation.groups import Group
+from solitaire_agents.evaluation.reports.conclusions import conclusions, notes
+from solitaire_agents.evaluation.reports.figures import ceiling_fields, group_fields, score_fields
+from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
+from solitaire_agents.evaluation.reports.words import (
+    INTERVAL,
+    ceiling_name,
+    heading,
+    one_line,
+    percent,
+    remarks,
+    signed_percent,
+    span,
+)
+from solitaire_agents.evaluation.scores import Score
+from solitaire_agents.evaluation.standings import Difference, Row, Standings, scores_of
+from solitaire_envs.text.saved_games import GAME_ENDS
+
+_MOST_ROWS_FOR_ALL_PAIRS = 4
+_TRAINING_COLUMNS = {
+    "env_steps": "env steps",
+    "observation": "observation",
+    "reward": "reward",
+    "policy": "policy",
+    "teacher": "curriculum or solver data",
+    "samples_moves": "samples moves",
+}
+# These are shown only for the agents that state them.
+_OTHER_COLUMNS = {
+    "learner": "learner",
+    "checkpoint": "checkpoint",
+    "version": "version",
+    "trained_under": "trained under",
+}
+_OTHER_FACTS = (*_OTHER_COLUMNS, "method", "trained_on", "untrained", "unfinished")
+_TOO_MUCH_FOR_A_PAPER = ("wins", "cards up", "moves")
+
+
+def win_rates(results: Standings) -> Table:
+    rows = []
+    if ceiling := results.ceiling:
+        rows.append(
+            {
+                "agent": ceiling_name(results),
+                "wins": f"{ceiling.won:,}",
+                "win rate": span(ceiling.low, ceiling.high),
+                INTERVAL: span(*ceiling.interval),
+            }
+        )
+    for row in results.ranking():
+        rows.append(_win_rate_row(row.name, row, ceiling))
+        if isinstance(row, Group):
+            rows += [_win_rate_row(f"  {it.name}", it, ceiling) for it in row.members]
+    return Table("Win rates", rows)
+
+
+def _win_rate_row(name: str, row: Row, ceiling: Ceiling | None) -> dict[str, str]:
+    scores = scores_of(row)
+    of_winnable = ""
+    if ceiling and ceiling.won:
+        of_winnable = span(*ceiling.share_won(row.won))
+    return {
+        "agent": f"{name} ({len(scores)} seeds)" if isinstance(row, Group) else name,
+        "wins": f"{row.wins:,}" if isinstance(row, Score) else "",
+        "win rate": percent(row.win_rate),
+        INTERVAL: span(*row.interval),
+        "seed s.d.": percent(row.spread) if isinstance(row, Group) else "",
+        "of winnable": of_winnable,
+        "cards up": f"{np.mean([score.mean_cards_up for score in scores]):.1f}",
+        "moves": f"{np.mean([score.mean_moves for score in scores]):.1f}",
+        "CPU s/game": f"{np.mean([score.mean_seconds for score in scores]):.4f}",
+        "note": ", ".join(remarks(row)),
+    }
+
+
+def ends(results: Standings) -> Table:
+    seen = [end for end in GAME_ENDS if any(score.ends[end] for score in results.values())]
+    rows = [
+        {"agent": score.name} | {end: f"{score.ends[end]:,}" for end in seen}
+        for score in results.ranked_scores()
+    ]
+    return Table("How games ended", rows)
+
+
+def differences(pairs: Iterable[Difference]) -> Table:
+    rows = [
+        {
+            "agent": pair.first,
+            "against": pair.second,
+            "difference": signed_percent(pair.value),
+            INTERVAL: " to ".join(map(signed_percent, pair.interval)),
+            "beyond chance": "yes" if pair.is_beyond_chance else "no",
+            "deals better": f"{len(pair.only_first):,}",
+            "deals worse": f"{len(pair.only_second):,}",
+        }
+        for pair in pairs
+    ]
+    return Table("Paired differences in win rate", rows)
+
+
+def methods(results: Standings) -> Table:
+    rows = []
+    for score in results.ranked_scores():
+        facts = score.profile.trained_with
+        row = {"agent": score.name, "search positions": _fact(score.profile.budget, "")}
+        if facts:
+            row |= {title: _fact(facts.get(key)) for key, title in _TRAINING_COLUMNS.items()}
+            row |= {title: _fact(facts.get(key), "") for key, title in _OTHER_COLUMNS.items()}
+        if facts or score.profile.budget:
+            rows.append(row)
+    return Table("Training and search", rows)
+
+
+def _fact(value: object, missing: str = "not stated") -> str:
+    if value is None:
+        return missing
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else one_line(value) or "none"
+
+
+def _short_tables(results: Standings) -> list[Table]:
+    is_short = len(results.ranking()) <= _MOST_ROWS_FOR_ALL_PAIRS
+    pairs = results.differences() if is_short else results.neighbours()
+    tables = [differences(pairs), ends(results), methods(results)]
+    return [table for table in tables if table.rows]
+
+
+def _closing_words(results: Standings) -> list[str]:
+    return [*conclusions(results, most_pairs=1), *notes(results)]
+
+
+def as_text(results: Standings) -> str:
+    parts = [f"{heading(results)}\n{win_rates(results).text()}"]
+    parts += [f"{table.title}\n{table.text()}" for table in _short_tables(results)]
+    return "\n\n".join([*parts, "\n".join(_closing_words(results))])
+
+
+def as_markdown(results: Standings) -> str:
+    parts = [f"**{escape_markdown(heading(results))}**\n", win_rates(results).markdown()]
+    parts += [f"**{table.title}**\n\n{table.markdown()}" for table in _short_tables(results)]
+    return "\n".join([*parts, *(f"{escape_markdown(note)}\n" for note in _closing_words(results))])
+
+
+def as_latex(results: Standings) -> str:
+    return win_rates(results).without(_TOO_MUCH_FOR_A_PAPER).latex()
+
+
+def as_csv(results: Standings) -> str:
+    """A row for each agent and group, and for the ceiling, with unrounded numbers."""
+    rows: list[dict[str, object]] = []
+    for score in results.ranked_scores():
+        row = {"agent": score.name, "kind": "agent", **score_fields(score)}
+        del row["ends"]
+        row |= {f"ended_{end}": count for end, count in score.ends.items()}
+        row |= {key: score.profile.trained_with.get(key) for key in _TRAINING_COLUMNS}
+        row["search_positions"] = score.profile.budget
+        rows.append(row | {key: score.profile.trained_with.get(key) for key in _OTHER_FACTS})
+    for name, group in results.groups.items():
+        fields = group_fields(group)
+        members = "; ".join(fields.pop("members"))
+        rows.append({"agent": name, "kind": "group", "members": members} | fields)
+    if ceiling := results.ceiling:
+        rows.append({"agent": ceiling_name(results), "kind": "ceiling"} | ceiling_fields(ceiling))
+    protocol = {"protocol": results.protocol_version, "departures": "; ".join(results.departures)}
+    return csv_text([row | protocol for row in rows])

@@ -1,0 +1,97 @@
+"""A guide: a copy of the policy's value, fitted to the games of the fair search, to guide it.
+
+PPO's value is that of its own policy, and much of it is a guess at whether the game is already
+deadlocked. The search plays better and tests for that. So the copy learns the chance that the
+search wins from a live position, by TD(0): its target is the best value after the next reveal.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from solitaire_agents.networks.moves.network import WIN_HEAD
+from solitaire_agents.networks.network import Floats, NotANumberError
+from solitaire_agents.networks.policy import Policy
+from solitaire_agents.search.forest import Forest
+from solitaire_agents.search.values import minding_deadlocks
+from solitaire_agents.storage.weights import Arrays
+from solitaire_agents.training.policy import load_optimizer, new_optimizer
+from solitaire_envs.adapters.vector import SolitaireVectorEnv
+from solitaire_envs.engine.positions import ask_each_stock
+from solitaire_envs.engine.records import POSITION, Positions, copy_records, rules_array
+from solitaire_envs.game.states import episodes_of
+
+GAMES_AT_ONCE = 512
+_POSITIONS_A_REVEAL = 100
+_UPDATES_A_ROUND = 4
+_LEARNING_RATE = 1e-3
+
+
+class Guide:
+    """It takes only its deals from the envs, and counts its work in games."""
+
+    def __init__(self, policy: Policy, envs: SolitaireVectorEnv, rng: np.random.Generator) -> None:
+        self._network: Any = policy.network
+        self._envs = envs
+        self._optimizer = new_optimizer(policy, _LEARNING_RATE)
+        value = minding_deadlocks(envs.rules, self._win_chances, "win")
+        self._forest = Forest(envs.rules, value, envs.num_envs, _POSITIONS_A_REVEAL)
+        self._stops, self._values = self._forest.best_stops(self._new_games(envs.num_envs))
+
+    def advance(self, share_done: float) -> dict[str, float]:
+        """Take every game through one reveal, and learn from that."""
+        roots = copy_records(self._stops)
+        is_over = (self._values == 0) | (roots["stock_size"] == 0)
+        results = self._values[is_over] > 0
+        ask_each_stock(rules_array(self._envs.rules), roots)
+        roots.put(np.flatnonzero(is_over), self._new_games(len(results)))
+        stops, values = self._forest.best_stops(roots)
+        self._optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - share_done)
+        self._learn(self._stops.compress(~is_over), values[~is_over])
+        self._stops, self._values = stops, values
+        win_rate = {"training_win_rate": results.mean()} if len(results) else {}
+        return {"games": len(results)} | win_rate
+
+    def _learn(self, stops: Positions, targets: Floats) -> None:
+        for batch in np.array_split(np.arange(len(stops)), _UPDATES_A_ROUND):
+            logits = self._win_logits(stops.take(batch))
+            target = torch.from_numpy(targets[batch]).to(logits.device)
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(
+                logits, target, reduction="sum"
+            )
+            if not loss.isfinite():
+                raise NotANumberError("the guide's loss has turned NaN or infinite")
+            (loss * _UPDATES_A_ROUND / self._envs.num_envs).backward()  # type: ignore[no-untyped-call]
+            self._optimizer.step()
+            self._optimizer.zero_grad()
+
+    def _new_games(self, count: int) -> Positions:
+        self._envs.reset(options={"reset_mask": np.arange(self._envs.num_envs) < count})
+        return copy_records(episodes_of(self._envs.states[:count])["position"])
+
+    def _win_logits(self, positions: Positions) -> Any:
+        return self._network.heads(positions, np.ones(len(positions), bool))[WIN_HEAD]
+
+    def _win_chances(self, positions: Positions) -> Floats:
+        with torch.no_grad():
+            return np.asarray(self._win_logits(positions).sigmoid().cpu().numpy())
+
+    def state_dict(self) -> dict[str, Any]:
+        memory = self._optimizer.state_dict()["state"]
+        return {"optimizer": memory, "stops": self._stops, "values": self._values}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        state = self.state_dict() | state  # An earlier release may have kept the optimizer alone.
+        load_optimizer(self._optimizer, state["optimizer"])
+        self._stops, self._values = state["stops"].view(POSITION), state["values"]
+
+
+def with_only_the_win_head(weights: Arrays) -> Arrays:
+    """Under the "win" reward, the value of a position is then its chance to win."""
+    is_kept = np.arange(len(weights["heads.bias"])) == WIN_HEAD
+    heads = {
+        "heads.weight": weights["heads.weight"] * is_kept[:, None],
+        "heads.bias": weights["heads.bias"] * is_kept,
+    }
+    return weights | heads

@@ -1,0 +1,1 @@
+"""`--policy moves`: the network made for these games. network.py puts its parts together."""

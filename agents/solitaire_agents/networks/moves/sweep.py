@@ -1,0 +1,136 @@
+"""A sweep down the piles, compiled, and its gradient.
+
+Each card has a learned gate, from 0 to 1: how likely it is to find somewhere to go. Its *reach* is
+the product of the gates above it: how likely it is to be uncovered. Gates and reaches are vectors,
+so that one sweep can weigh several ways to dig.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from solitaire_agents.networks.layers import Gradient, aligned
+from solitaire_agents.networks.moves.routes import Route, Routes
+from solitaire_agents.networks.network import Floats
+from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.machine import (
+    add_floats,
+    clear,
+    copy_items,
+    fill_floats,
+    multiply_floats,
+    scratch,
+)
+from solitaire_envs.engine.records import MAX_CARDS
+
+Trail: TypeAlias = Any
+
+LANES = 16
+_ONE, _HALF = np.float32(1), np.float32(0.5)
+_VECTOR = np.dtype([("lanes", np.float32, LANES)])
+_TRAIL = np.dtype(
+    [(name, np.float32, MAX_CARDS * LANES) for name in ("gates", "slopes", "uncovered", "lifted")]
+)
+
+
+def sweep(
+    routes: Routes, width: int, table: Floats, inputs: Floats, is_learning: bool
+) -> tuple[Floats, Gradient]:
+    """Each of a position's `width` outputs is a sum of reaches."""
+    outputs = np.empty((len(routes), width), np.float32)
+    _sweep(routes, table, inputs, outputs)
+
+    def gradient(upstream: Floats) -> tuple[Floats, ...]:
+        of_table, of_inputs = aligned(np.zeros_like(table)), np.empty_like(inputs)
+        _sweep_back(routes, table, inputs, upstream, of_table, of_inputs)
+        return of_table, of_inputs
+
+    return outputs, gradient
+
+
+@kernel
+def _sweep(routes: Routes, table: Floats, inputs: Floats, outputs: Floats) -> None:
+    trail = scratch(_TRAIL)
+    for index in range(len(routes)):
+        route, sums = routes[index], outputs[index]
+        _open_gates(route, table, inputs[index], trail)
+        _reach_down(route, trail)
+        clear(sums)
+        for place in range(route.length):
+            card, here = route.cards[place], place * LANES
+            for output in card.once_uncovered:
+                add_floats(sums, output * LANES, trail.uncovered, here, LANES)
+            for output in card.once_lifted:
+                add_floats(sums, output * LANES, trail.lifted, here, LANES)
+
+
+@kernel
+def _open_gates(route: Route, table: Floats, inputs: Floats, trail: Trail) -> None:
+    """A gate is its card's rows and inputs, summed and squashed. A square root squashes fastest."""
+    gates, slopes = trail.gates, trail.slopes
+    clear(gates)
+    for place in range(route.length):
+        card, here = route.cards[place], place * LANES
+        for row in card.rows:
+            add_floats(gates, here, table, row * LANES, LANES)
+        for source in card.inputs:
+            add_floats(gates, here, inputs, source * LANES, LANES)
+    for lane in range(route.length * LANES):
+        total = gates[lane]
+        shrink = _ONE / np.sqrt(_ONE + total * total)
+        gates[lane] = _HALF + _HALF * total * shrink
+        slopes[lane] = _HALF * shrink * shrink * shrink
+
+
+@kernel
+def _reach_down(route: Route, trail: Trail) -> None:
+    reach = scratch(_VECTOR).lanes
+    for place in range(route.length):
+        here = place * LANES
+        if route.cards[place].is_top:
+            fill_floats(reach, _ONE, LANES)
+        copy_items(trail.uncovered, here, reach, 0, LANES)
+        multiply_floats(reach, 0, trail.gates, here, LANES)
+        copy_items(trail.lifted, here, reach, 0, LANES)
+
+
+@kernel
+def _sweep_back(
+    routes: Routes,
+    table: Floats,
+    inputs: Floats,
+    upstream: Floats,
+    of_table: Floats,
+    of_inputs: Floats,
+) -> None:
+    trail = scratch(_TRAIL)
+    for index in range(len(routes)):
+        route, of_own_inputs = routes[index], of_inputs[index]
+        _open_gates(route, table, inputs[index], trail)
+        _reach_down(route, trail)
+        _scale_slopes(route, upstream[index], trail)
+        clear(of_own_inputs)
+        for place in range(route.length):
+            card, here = route.cards[place], place * LANES
+            for row in card.rows:
+                add_floats(of_table, row * LANES, trail.slopes, here, LANES)
+            for source in card.inputs:
+                add_floats(of_own_inputs, source * LANES, trail.slopes, here, LANES)
+
+
+@kernel
+def _scale_slopes(route: Route, upstream: Floats, trail: Trail) -> None:
+    """Go back up the piles, and turn each gate's slope into the gradient of its sum."""
+    of_reach = scratch(_VECTOR).lanes
+    clear(of_reach)
+    for place in range(route.length - 1, -1, -1):
+        card, here = route.cards[place], place * LANES
+        for output in card.once_lifted:
+            add_floats(of_reach, 0, upstream, output * LANES, LANES)
+        multiply_floats(trail.slopes, here, of_reach, 0, LANES)
+        multiply_floats(trail.slopes, here, trail.uncovered, here, LANES)
+        multiply_floats(of_reach, 0, trail.gates, here, LANES)
+        for output in card.once_uncovered:
+            add_floats(of_reach, 0, upstream, output * LANES, LANES)
+        if card.is_top:
+            clear(of_reach)

@@ -1,0 +1,151 @@
+"""Running jobs in this process, in spawned ones or on a cluster, with the same results."""
+
+import contextlib
+import contextvars
+import functools
+import importlib.metadata
+import inspect
+import io
+import itertools
+import pickle
+import re
+import sys
+import sysconfig
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, TypeAlias, TypeVar
+
+import cloudpickle
+
+from solitaire_agents.workers.processes import MAX_WORKERS, Pool, local_workers
+from solitaire_envs.errors import InputError, as_whole
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Work: TypeAlias = Callable[[Item], Iterable[Result]]
+
+_JOBS_AHEAD = 2  # For each worker, so that none waits for the next.
+_OUR_PACKAGES = ("solitaire_envs", "solitaire_agents")
+# Without a host, Dask would pick an address or start a cluster of its own.
+_ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", re.ASCII)
+_LAST_PORT = 65535
+
+_unpacked: dict[tuple[uuid.UUID, int], Work[Any, Any]] = {}  # In a worker, by call and work.
+_is_sending_code = contextvars.ContextVar("is_sending_code", default=False)
+
+
+def check_job_options(workers: int, cluster: str | None, out: object, resume: bool) -> int:
+    """Return the number of workers."""
+    if resume and out is None:
+        raise InputError("--resume needs the --out that holds the work")
+    workers = as_whole("workers", workers, 1, MAX_WORKERS)
+    if cluster is not None:
+        match = _ADDRESS.fullmatch(str(cluster))
+        if match is None or not 1 <= int(match[1]) <= _LAST_PORT:
+            raise InputError(f"a cluster's address is written tcp://HOST:PORT, not {cluster!r}")
+        if workers > 1:
+            raise InputError("give workers or a cluster, not both")
+    return workers
+
+
+def run_jobs(
+    jobs: Iterator[tuple[Work[Item, Result], Item]], workers: int, cluster: str | None
+) -> Generator[Result, None, None]:
+    """Yield all that `work(item)` yields for each job, in the order that the jobs finish.
+
+    Jobs are drawn only as workers come free, and `jobs` may have more once a result has come. A
+    worker keeps its copy of `work` from one job to the next, so `work` may cache what it builds.
+    """
+    if workers == 1 and cluster is None:
+        for work, item in jobs:
+            yield from work(item)
+        return
+    waiting = list(itertools.islice(jobs, 1))
+    if not waiting:
+        return
+    call = uuid.uuid4()
+    packed: dict[int, tuple[object, bytes]] = {}
+    with _workers(workers, cluster) as pool:
+        running: set[Future[list[Result]]] = set()
+        while True:
+            room = max(0, _JOBS_AHEAD * pool.size() - len(running) - len(waiting))
+            for work, item in [*waiting, *itertools.islice(jobs, room)]:
+                if id(work) not in packed:
+                    packed[id(work)] = work, _pack(work, with_code=cluster is not None)
+                running.add(pool.submit(_do_job, (call, id(work)), packed[id(work)][1], item))
+            waiting = []
+            if not running:
+                return
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            # A failure comes last, so that it loses no finished work.
+            for future in sorted(finished, key=lambda it: it.exception() is not None):
+                yield from future.result()
+
+
+def _workers(count: int, cluster: str | None) -> contextlib.AbstractContextManager[Pool]:
+    if cluster is None:
+        return local_workers(count)
+    from solitaire_agents.workers.cluster import cluster_workers
+
+    return cluster_workers(cluster)
+
+
+def _do_job(name: tuple[uuid.UUID, int], packed: bytes, item: object) -> list[Any]:
+    if name not in _unpacked:
+        if any(call != name[0] for call, _ in _unpacked):
+            _unpacked.clear()
+        _unpacked[name] = pickle.loads(packed)
+    return list(_unpacked[name](item))
+
+
+def _pack(work: Work[Item, Result], with_code: bool) -> bytes:
+    file = io.BytesIO()
+    with contextlib.ExitStack() as undoing:
+        undoing.callback(_is_sending_code.reset, _is_sending_code.set(with_code))
+        try:
+            (_CodePickler(file, undoing) if with_code else cloudpickle.Pickler(file)).dump(work)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(f"{work} cannot be sent to workers: {error}") from error
+    return file.getvalue()
+
+
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends the user's own code along, since a cluster's workers cannot read it from disk."""
+
+    def __init__(self, file: io.BytesIO, undoing: contextlib.ExitStack) -> None:
+        super().__init__(file)
+        self._undoing = undoing
+
+    def reducer_override(self, thing: object) -> Any:
+        is_code = isinstance(thing, type | FunctionType | ModuleType)
+        module = inspect.getmodule(thing if is_code else type(thing))
+        registered = cloudpickle.list_registry_pickle_by_value()
+        if module is not None and _is_users_own(module) and module.__name__ not in registered:
+            cloudpickle.register_pickle_by_value(module)
+            self._undoing.callback(cloudpickle.unregister_pickle_by_value, module)
+        return super().reducer_override(thing)
+
+
+def travels_as_code(module: str) -> bool:
+    """While work is being packed: whether this module's code goes with it."""
+    return _is_sending_code.get() and _is_users_own(sys.modules[module])
+
+
+def _is_users_own(module: ModuleType) -> bool:
+    file = Path(getattr(module, "__file__", None) or "")
+    if file.suffix != ".py" or module.__name__.partition(".")[0] in _OUR_PACKAGES:
+        return False
+    if {"site-packages", "dist-packages"} & set(file.parts):
+        return False
+    is_installed = any(file in _installed_in(folder) for folder in file.parents)
+    return not is_installed and not file.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[Path]:
+    """The files that an installer has put in a folder, as `pip install --target` does."""
+    distributions = map(importlib.metadata.Distribution.at, folder.glob("*.dist-info"))
+    return {folder / file for distribution in distributions for file in distribution.files or ()}
