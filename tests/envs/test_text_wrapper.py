@@ -32,7 +32,10 @@ def line_of(prompt, start):
         ("Not 2>6.\nI play **12 > F**.\n \n", "12>f"),
         ("\\boxed{2>6} or rather \\boxed{1>6X2}\nbut not 3>4", "1>6x2"),
         ("\\boxed{\\text{Pile} \\text{1 -> 6 x 2}}", "1>6x2"),
-        ("} \\boxed{1>6} and {2>6} or \\boxed{3>4", "1>6"),
+        ("} \\boxed{1>6} and {2>6}", "1>6"),
+        ("1>6 frees the 2S and the 10♥.", "1>6"),
+        ("\\boxed{1>6} frees the two, in pile 1.", "1>6"),
+        ("$\\boxed{3 \\to 7}\\,\\times\\,2$", "3>7x2"),
         ("<answer>1>6</answer>", "1>6"),
         ("1>6, yes, 1->6", "1>6"),
         ("我走1>6吧\ud800", "1>6"),
@@ -44,17 +47,56 @@ def test_a_reply_is_read_from_its_last_box_or_else_its_last_line(reply, move):
 
 
 @pytest.mark.parametrize(
-    "reply",
-    ["", "1>6\nGood luck!", "\\boxed{} 1>6", "1>6 or 2>6", "1>6>3", "101>6", "1>6x0", "3->7S"],
+    ("why", "replies"),
+    [
+        ("holds no move", ["", "1>6\nGood luck!", "\\boxed{} 1>6", "101>6", "1>6x0", "3->7S"]),
+        ("holds no move", ["<think>\\boxed{1>6}</think>\n"]),
+        ("more than one move", ["1>6 or 2>6", "```\n1>6\n2>6\n```"]),
+        ("a number that is not part", ["1>6>3", "1>6>f", "Not 2>6, but 1 to 6", "3>1²"]),
+        ("still thinking", ["<think>\\boxed{1>6}", "<think></think>1>6<think>Or"]),
+        ("not closed", ["\\boxed{1>6}, or rather \\boxed{2>"]),
+    ],
 )
-def test_anything_but_one_move_is_unreadable(reply):
-    with pytest.raises(InputError, match=r"holds (no|more than one) move"):
-        read_reply(reply)
+def test_anything_but_one_clear_move_is_refused(why, replies):
+    for reply in replies:
+        with pytest.raises(InputError, match=why):
+            read_reply(reply)
 
 
-@pytest.mark.parametrize("unit", ["\\boxed{", " ", "1"])
+TIMES = "\N{MULTIPLICATION SIGN}"
+ARROWS = [">", "->", " --> ", "=>", " → ", "➡\ufe0f", "&gt;", " \\to ", "\\Rightarrow ", "{>}"]
+COUNTS = ["x#", " X #", f"{TIMES}#", f" {TIMES} #", "*#", " (x#)", "\\,\\times #", "\\text{x}#"]
+ODD_ARROWS = [" to ", "-", " ↝ ", "\\xrightarrow{}"]
+ODD_COUNTS = [" (# cards)", ", # cards", "^{#}", "_#", ":#", " #x", "·#", "\\cdot #", " [#]"]
+ODD_COUNTS += ["\N{CYRILLIC SMALL LETTER HA}#", " (both cards)", " times three", "²"]
+THOUGHTS = ["", "Maybe #.\n", "<think>\\boxed{#}</think>", "\\boxed{#}?\n</think>\n\n"]
+THOUGHTS += ["[THINK]\\boxed{#}[/THINK]", "<thinking>\n```\n#\n```</thinking>\n"]
+FRAMES = ["#", "I play **#**.", "`#`", "$\\boxed{#}$\nDone.", "\\boxed{\\text{#}}", "```\n#\n```\n"]
+
+
+@pytest.mark.parametrize("is_usual", [True, False])
+def test_a_reply_is_read_as_the_move_that_it_means_or_if_oddly_written_refused(is_usual):
+    rng = random.Random(0)
+    arrows, counts = (ARROWS, COUNTS) if is_usual else (ARROWS + ODD_ARROWS, ODD_COUNTS)
+    for _ in range(3000):
+        meant, other = (Move(*rng.sample(range(12), 2), rng.choice([1, 2, 3, 11])) for _ in "12")
+        written = f"{meant.source + 1}{rng.choice(arrows)}{meant.target + 1}"
+        if meant.count > 1:
+            written += rng.choice(counts).replace("#", str(meant.count))
+        reply = rng.choice(THOUGHTS).replace("#", str(other))
+        reply += rng.choice(FRAMES).replace("#", written)
+        try:
+            assert read_reply(reply) == meant, reply
+        except InputError:
+            assert not is_usual, reply
+
+
+@pytest.mark.parametrize("unit", ["\\boxed{", " ", "1", "-", "(", "\\a", "</think>"])
 def test_a_megabyte_that_would_stall_a_quadratic_reader_is_judged(unit):
-    assert read_reply("1" + unit * (1_000_000 // len(unit)) + " . 1>6") == Move.from_text("1->6")
+    filler = unit * (1_000_000 // len(unit))
+    for reply in (f"1>6{filler} 1>6 2>6", f"\\boxed{{1>6 2>6}}{filler}"):
+        with pytest.raises(InputError):
+            read_reply(reply)
 
 
 @pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT, SMALL_GAMES["castle"]])
