@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import dataclasses
 import random
@@ -186,6 +187,22 @@ def test_gymnasium_accepts_it_and_makes_it_again_from_its_spec():
     envs = gym.vector.SyncVectorEnv([lambda: gym.make(env.spec)] * 2)
     assert envs.reset(options={"deal": 1})[0] == (first, first)
     assert "Tries left: 5" in envs.step(("?", "1>6"))[0][0]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"copy": False}, pytest.param({"context": "spawn"}, marks=pytest.mark.slow)]
+)
+def test_the_async_vector_env_gives_the_prompts_that_the_sync_one_does(options):
+    def prompts(mode, **vector_kwargs):
+        envs = gym.make_vec("CastleMountTiny-v0", 2, mode, vector_kwargs, [TextWrapper])
+        with contextlib.closing(envs):
+            yield envs.reset(options={"deal": 1})[0]
+            yield envs.step(("?", "1>6"))[0]
+            yield envs.step(("2>6", "?"))[0]  # The first prompt gets shorter again.
+
+    shared = prompts("async", **options)
+    seen = list(shared if options.get("copy", True) else map(tuple, shared))
+    assert seen == list(prompts("sync"))
 
 
 @pytest.mark.parametrize(

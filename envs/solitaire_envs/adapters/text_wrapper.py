@@ -9,6 +9,7 @@ from solitaire_envs.adapters.dialogue import RETRIES, Dialogue
 from solitaire_envs.adapters.env import SolitaireEnv
 from solitaire_envs.engine.episode import ENDS, ILLEGAL
 from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.text.prompt_space import PromptSpace
 
 _MAX_RETRIES = 1000
 _LONGEST_PROMPT = 10_000  # Every card and every action together take under half of this.
@@ -28,7 +29,7 @@ class TextWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorAr
         self._retries = as_whole("retries", retries, 0, _MAX_RETRIES)
         gym.utils.RecordConstructorArgs.__init__(self, retries=self._retries)
         gym.Wrapper.__init__(self, env)
-        self.observation_space = gym.spaces.Text(_LONGEST_PROMPT, charset=string.printable)
+        self.observation_space = PromptSpace(_LONGEST_PROMPT, charset=string.printable)
         self.action_space = gym.spaces.Text(_LONGEST_SAMPLE, min_length=0, charset=string.printable)
         self._inner = inner
         self._info: dict[str, Any] = {}
