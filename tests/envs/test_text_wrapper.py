@@ -119,6 +119,7 @@ def test_the_prompt_shows_the_table_and_the_mask_and_a_reply_steps_as_its_action
                 assert f"{move} is not allowed" in env.step(str(move))[0]
         choice = rng.randrange(len(moves))
         prompt, *outcome, info = env.step(moves[choice])
+        assert info.pop("refused") is False
         np.testing.assert_equal((*outcome, info), plain.step(actions[choice])[1:])
     assert prompt.endswith(f"The game is over: {info['end']}.")
 
@@ -154,6 +155,13 @@ def test_a_refused_reply_changes_nothing_and_the_third_in_a_row_ends_the_game(op
     assert info["action_mask"].all()
     assert prompt.endswith("over: illegal.")
     assert env.reset(options={"deal": 1})[0] == first
+
+
+def test_every_info_has_the_same_keys_and_says_whether_the_reply_was_refused():
+    env, _, first = tiny(retries=1)
+    infos = [first, *(env.step(reply)[4] for reply in ["?", "1>6", "1>1", "?", "after the end"])]
+    assert [info["refused"] for info in infos] == [False, True, False, True, True, False]
+    assert all(info.keys() == first.keys() for info in infos)
 
 
 def test_with_no_retries_the_first_refusal_ends_the_game_and_spoils_no_earlier_info():

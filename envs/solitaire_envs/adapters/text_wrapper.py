@@ -39,32 +39,33 @@ class TextWrapper(gym.Wrapper[str, Any, Any, Any], gym.utils.RecordConstructorAr
     ) -> tuple[str, dict[str, Any]]:
         _, info = self.env.reset(seed=seed, options=options)
         self._begin_turn(info)
-        return self._prompt(), info
+        return self._prompt(), self._shown_info(refused=False)
 
     def step(self, action: str) -> tuple[str, SupportsFloat, bool, bool, dict[str, Any]]:
         if not self._info:
             raise gym.error.ResetNeeded("call reset() before step()")
         if not isinstance(action, str):
             raise InputError(f"a reply is text, not {type(action).__name__}")
-        chosen = None if self._info["end"] else self._dialogue.judge(action)
+        if self._info["end"]:
+            return self._prompt(), 0.0, True, False, self._shown_info(refused=False)
+        chosen = self._dialogue.judge(action)
         if chosen is not None:
             _, reward, terminated, truncated, info = self.env.step(chosen)
             self._begin_turn(info)
-            return self._prompt(), reward, terminated, truncated, info
+            return self._prompt(), reward, terminated, truncated, self._shown_info(refused=False)
         if not self._dialogue.tries_left:
             # Ended here, since the env may be set to ignore a forbidden action, or to raise.
             self._info["end"] = "illegal" if isinstance(self._info["end"], str) else ILLEGAL
             self._info["action_mask"][:] = 1
-        return self._prompt(), 0.0, bool(self._info["end"]), False, _copy(self._info)
+        return self._prompt(), 0.0, bool(self._info["end"]), False, self._shown_info(refused=True)
 
     def _begin_turn(self, info: dict[str, Any]) -> None:
         self._dialogue = Dialogue(self._inner.states, self._retries)
-        self._info = _copy(info)
+        self._info = info
 
     def _prompt(self) -> str:
         end = self._info["end"]
         return self._dialogue.prompt(end if isinstance(end, str) else ENDS[end])
 
-
-def _copy(info: dict[str, Any]) -> dict[str, Any]:
-    return info | {"action_mask": info["action_mask"].copy()}
+    def _shown_info(self, *, refused: bool) -> dict[str, Any]:
+        return self._info | {"action_mask": self._info["action_mask"].copy(), "refused": refused}
