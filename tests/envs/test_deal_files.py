@@ -51,6 +51,9 @@ def read(tmp_path):
         '"who" "deal"\n"1" "Ann Lee" 7\n"2" "Bo" 100250\n"3" "Cy" 31',
         "deal\tmoves\n1\t7\t120\n2\t100250\t99\n3\t31\t80",
         "[1]      7 100250\n[3]     31",
+        "Deals: 7, 100250, 31",
+        "deal: 7\ndeal: 100250\ndeal: 31",
+        "Deals: 3\nwho,deal\nAnn,7\nBo,100250\nCy,31",
     ],
 )
 def test_ways_of_saving_a_list_change_nothing(read, text):
@@ -86,6 +89,13 @@ def test_ways_of_saving_a_list_change_nothing(read, text):
         ("deal\n1 101\n2 205", "line 2: '1 101' could be one deal or several"),
         ("deal moves\n17\n18 99", "line 2: 1 cells, but the header has 2"),
         ("Hard deals\n17 18\n19 20", "line 1: head the column"),
+        ("Deals: 2\n\n7\n9", "line 1: 'Deals: 2' has a number that may or may not be a deal"),
+        ("Deals: 2\n7 9", "line 1: 'Deals: 2' has a number"),
+        ("Deals: 1,250\n7\n9", "line 1: 'Deals: 1,250' has a number"),
+        ("7\n9\nDeals: 2", "line 3: 'Deals:' is not a deal number"),
+        ("who,deal\nCount,2\nAnn,7\nBo,9", "line 2: 'Count' is no deal"),
+        ("who,deal\nAnn,7\nBo,9\nAnzahl,2", "line 4: the last row could be a count"),
+        ("deal,who\n7,Ann\n9,Bo\n2,\nTotal,", "line 4: the last row could be a count"),
     ],
 )
 def test_a_doubtful_list_names_the_line_and_the_cause(read, text, message):
@@ -98,6 +108,13 @@ def test_a_doubtful_list_names_the_line_and_the_cause(read, text, message):
 )
 def test_the_first_deals_are_not_taken_for_row_numbers(read, text):
     assert read(text) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "text", ["who,deal\nAnn,7\nBo,9\nCy,2\nDi,8", "deal,moves\n7,80\n8,90\n9,70\n3,60"]
+)
+def test_a_deal_that_only_happens_to_equal_the_count_above_it_is_kept(read, text):
+    assert len(read(text)) == 4
 
 
 def test_a_list_past_the_size_limit_is_refused(tmp_path):

@@ -8,7 +8,7 @@ from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import game_at, position_of
 from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS
-from solitaire_envs.text.position import read_position
+from solitaire_envs.text.position import parse_position, read_position
 
 SMALL = Rules(name="small", decks=2, piles=4, dealt=2, suits=2, lowest_rank=8)
 OTHER_OPTIONS = MOUNT_OLYMPUS.with_options(open_spaces=True, split_runs=False)
@@ -175,6 +175,26 @@ def test_a_stock_of_unknown_order_is_made_up_with_a_warning(stock, tmp_path):
     assert "only for that order" in caveat
 
 
+def with_unknown_stock(game):
+    return without(game.to_text(), "stock") + "stock: unknown"
+
+
+@pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, OTHER_OPTIONS, SMALL])
+def test_a_true_position_is_never_said_to_lack_a_card_and_its_stock_is_counted(rules):
+    for deal in range(1, 9):
+        for game in played(rules, deal, 25):
+            caveat = parse_position(with_unknown_stock(game)).caveat
+            assert not game.stock or f"should hold {len(game.stock)} card" in caveat
+
+
+def test_a_forgotten_card_is_caught_if_the_piles_show_too_many_deals_for_it():
+    game = Game("mount_olympus", 1)
+    game.play("deal")
+    text = with_unknown_stock(game).replace(f" {game.tableau[8][-1]}\nstock", "\nstock")
+    with pytest.raises(InputError, match=r"line 16: a card is missing.*71 cards.*at most 70"):
+        Game.from_text(text)
+
+
 def test_a_stock_of_unknown_order_needs_the_foundations(endgame):
     with pytest.raises(InputError, match="top card of each foundation"):
         Game.from_text(without(endgame.to_text(), "stock", "foundations") + "stock: unknown")
@@ -224,7 +244,19 @@ def test_an_option_in_the_title_is_used(title):
     assert Game.from_text(f"{title}\n{text}").rules.open_spaces
 
 
-def test_a_mistyped_option_in_the_title_is_named():
-    text = without(Game(MOUNT_OLYMPUS, 1).to_text(), "game", "open", "split", "deal")
-    with pytest.raises(InputError, match=r"line 1: .*open_space=True.* seems to set a rule option"):
-        Game.from_text(f"Mount Olympus (open_space=True)\n{text}")
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Mount Olympus (open_space=True)",
+        "no_split_runs: true",
+        "--no-split-runs=true",
+        "Mount Olympus (open_spaces=True, no_split_runs=True)",
+        "Mount Olympus, without open spaces: yes",
+        "Mount Olympus, split_runs != true",
+        "Mount Olympus, split runs: no idea",
+    ],
+)
+def test_an_option_that_is_mistyped_or_has_words_round_it_is_refused(title):
+    text = without(Game(MOUNT_OLYMPUS, 1).to_text(), "open", "split", "deal")
+    with pytest.raises(InputError, match=r"line 1: .* seems to set a rule option"):
+        Game.from_text(f"{title}\n{text}")

@@ -22,11 +22,14 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _IN_DIGITS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
 _IN_WORDS = rf"(\d\d? )?{_MONTH}( \d\d?,)? (19|20)\d\d"
 _DATE = re.compile(rf"(?i)\b({_IN_DIGITS}|{_IN_WORDS})([ T]\d\d?:\d\d(:\d\d)?)?\b")
-_LEAD = re.compile(r"(?i)^\s*([-*•] |\[\d+\] +(?=\d))?(deals?:|deal #?(?=\d))?")
+_ONE_NUMBER = r"\W*+(\d+|\d{1,3}([, ]\d{3})+)\W*$"  # After "Deals:", it could be their count.
+_LEAD = re.compile(
+    rf"(?i)^\s*([-*•] |\[\d+\] +(?=\d))?(deal:|deals:(?!{_ONE_NUMBER})|deal #?(?=\d))?"
+)
 _ITEM = re.compile(r'"([^"]*)"|([^\s,;|"\[\]]+(?: [-\u2013] \d+)?)')
 _DEALS = re.compile(r"([0-9]{1,30})(?:\.00?| ?[-\u2013] ?([0-9]{1,30}))?")
 _THOUSANDS = re.compile(r"[0-9]{1,3}(?:[, ][0-9]{3})+")
-_SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|sum|mean|average):?")
+_SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|sum|mean|average|median|count):?")
 _MOST_TITLES = 12
 _ROWS_FOR_SHAPE = 1000
 
@@ -85,7 +88,7 @@ def _find_columns(lines: list[Line]) -> tuple[str, list[str]] | None:
     loose = []
     for delimiter in _DELIMITERS:
         names, rows = _cells(header, delimiter), [_cells(line, delimiter) for line in body]
-        is_title = delimiter == " " and names[1:] and "deals" in map(str.lower, names)
+        is_title = delimiter == " " and names[1:] and re.search(r"(?i)\bdeals\b", header)
         if is_title or not any(map(_HEADING.fullmatch, names)):
             continue
         widths = {len(row) for row in rows}
@@ -157,7 +160,7 @@ def _read_table(lines: list[Line], delimiter: str, names: list[str]) -> Listed:
     if others:
         raise InputError(f"line {lines[0][0]}: more than one column is headed 'deal'")
     width = max(at for at, name in enumerate(names) if name) + 1
-    total = 0
+    total, count, footer = 0, 0, None
     for number, cells in _rows(lines[1:], delimiter):
         needed = width if " " in delimiter else column + 1  # Spaces cannot show an empty cell.
         if len(cells) < needed or re.search(r"\d", "".join(cells[width:])):
@@ -167,10 +170,20 @@ def _read_table(lines: list[Line], delimiter: str, names: list[str]) -> Listed:
             continue
         deals = _deals(cell, number)
         if not _SUMMARY.fullmatch(label):
-            total += deals.start
+            is_labelled = not all(each[:1].isdigit() for each in cells)
+            footer = number if is_labelled and deals.start == count > 1 else None
+            total, count = total + deals.start, count + len(deals)
             yield number, deals
         elif deals.start != total:
-            raise InputError(f"line {number}: {quoted(label)} is not the sum of the deals above it")
+            raise InputError(
+                f"line {number}: {quoted(label)} is no deal, "
+                "nor the sum of the deals above it: delete the row"
+            )
+    if footer is not None:  # No list of words could hold every label that a count may have.
+        raise InputError(
+            f"line {footer}: the last row could be a count of the deals above it: "
+            "delete it, or move it up if it is a deal"
+        )
 
 
 def _rows(lines: list[Line], delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,5 +1,6 @@
 """Turning a text into an engine position. Kernels check nothing, so all is checked here."""
 
+import itertools
 import math
 import os
 from dataclasses import dataclass
@@ -18,9 +19,11 @@ from solitaire_envs.text.sheet import Sheet, UnseenStock, read_sheet
 from solitaire_envs.text.words import as_name
 
 MAX_POSITION_SIZE = 100_000
-GUESSED_STOCK = (
-    "the position does not give the stock's order, so one was made up: fair agents play as they "
-    "would at the real table, but cards dealt and the solver's verdicts hold only for that order"
+_COUNTED_STOCK = (
+    "the stock should hold {size}: count yours, as any card that you forgot has been put there"
+)
+_GUESSED_STOCK = (
+    "the stock's order was made up: cards dealt and the solver's verdicts hold only for that order"
 )
 _MOST_CARDS_NAMED = 8
 
@@ -50,6 +53,7 @@ def parse_position(text: str) -> WrittenPosition:
     tableau = _tableau(sheet, rules)
     census = _count_cards(sheet, rules)
     stock = sheet.values.get("stock", [])
+    is_uncounted = stock == UnseenStock(None)
     is_guessed = False
     if isinstance(stock, UnseenStock):
         with placed(f"line {sheet.lines['stock']}"):
@@ -57,6 +61,11 @@ def parse_position(text: str) -> WrittenPosition:
         is_guessed = len(set(stock)) > 1
     else:
         _check_none_missing(sheet, rules, census)
+    caveats = [_GUESSED_STOCK] if is_guessed else []
+    if is_uncounted and stock:
+        with placed(f"line {sheet.lines['stock']}"):
+            _check_none_forgotten(rules, tableau, len(stock))
+        caveats.insert(0, _COUNTED_STOCK.format(size=_cards(len(stock))))
     if len(stock) > rules.stock:
         raise InputError(
             f"line {sheet.lines['stock']}: a stock of {len(stock)} cards, "
@@ -67,7 +76,7 @@ def parse_position(text: str) -> WrittenPosition:
             _check_pile(rules, number, pile, len(stock))
     deal = None if is_guessed else sheet.values.get("deal")
     positions = arrange(rules, tableau, stock, sheet.moved)
-    return WrittenPosition(rules, positions, deal, GUESSED_STOCK if is_guessed else "")
+    return WrittenPosition(rules, positions, deal, ". Also, ".join(caveats))
 
 
 def _rules(sheet: Sheet) -> Rules:
@@ -141,6 +150,30 @@ def _guess_stock(unseen: list[Card], size: int | None, has_foundations: bool) ->
         )
     order = np.random.default_rng(0).permutation(len(unseen))  # A text always gives the same game.
     return [unseen[index] for index in order]
+
+
+def _check_none_forgotten(rules: Rules, tableau: list[list[Card]], stock_size: int) -> None:
+    """Only a deal lays a card on one that it does not fit, so the piles show how many were made."""
+    misfits = max(
+        sum(not _fits(rules, card, under) for under, card in itertools.pairwise(pile))
+        for pile in tableau
+    )
+    deals = max(misfits - (rules.dealt - 1), 0)
+    most = max(rules.stock - deals * rules.piles, 0)
+    if stock_size > most:
+        raise InputError(
+            f"a card is missing from the piles or the foundations: they leave {_cards(stock_size)} "
+            f"for the stock, but with these piles it can hold at most {most}"
+        )
+
+
+def _fits(rules: Rules, card: Card, under: Card) -> bool:
+    suit_fits = card.suit == under.suit or not rules.build_in_suit
+    return suit_fits and card.rank + rules.step == under.rank
+
+
+def _cards(count: int) -> str:
+    return "1 card" if count == 1 else f"{count} cards"
 
 
 def _check_pile(rules: Rules, number: int, pile: list[Card], stock_size: int) -> None:

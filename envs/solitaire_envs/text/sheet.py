@@ -28,7 +28,13 @@ TEXT_VERSION = 1
 
 _PILE_LABEL = re.compile(r"(?:pile|column|col)?([0-9]{1,2})")
 _LONGEST_LABEL = 2  # In words, as in "open spaces" or "pile 3".
-_SETTING = re.compile(rf"(?i)(open.?spaces|split.?runs)\W+({'|'.join(FLAGS)})\b")
+# In a title, it must be a whole clause. A word beside it, such as "no", could turn it round.
+_SETTING = re.compile(
+    rf"""(?:^|[(,;:]) [\s"]*+
+    (open.?spaces|split.?runs) [\s:=]++ ({"|".join(FLAGS)})
+    (?= [\s".]*+ (?:$|[),;]) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _LIKE_AN_OPTION = re.compile(r"(?i)spaces?\b|split|\b(true|false)\b|[:=] *(yes|no|on|off)\W*$")
 
 
@@ -103,8 +109,10 @@ def _enter(sheet: Sheet, number: int, line: str) -> None:
     if label is None and (find_card(words[0]) or means_no_cards(words)):
         label = max(sheet.pile_numbers, default=0) + 1
     if label is None and _has_unread_option(line):
-        examples = " or ".join(f"'{option}: true'" for option in RULE_OPTIONS)
-        raise InputError(f"{quoted(line.strip())} seems to set a rule option: write {examples}")
+        raise InputError(
+            f"{quoted(line.strip())} seems to set a rule option: write "
+            f"{' or '.join(RULE_OPTIONS)} on a line of its own, with true or false"
+        )
     if label is None:
         labels = ", ".join([*_READERS, "rules"])
         raise InputError(f"{quoted(words[0])} is not a card, a pile's number or one of {labels}")
