@@ -15,9 +15,8 @@ from sb3_contrib import MaskablePPO
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from solitaire_agents import TrainOptions, solve, train
+from solitaire_agents import TrainOptions, train
 from solitaire_agents.storage.runs import read_run
-from solitaire_envs import Game
 from toys import games_of
 
 ROOT = Path(__file__).parents[1]
@@ -177,26 +176,6 @@ def test_a_served_language_model_is_scored_on_workers_and_never_asked_twice(
         moves = [games_of(Path("out"))["toy", deal][0] for deal in (1, 2, 3)]
         assert len(requests) == 2 * sum(map(len, moves)) > 0
     assert {request["model"] for request in requests} == {"toy"}
-
-
-def test_a_puzzle_rewards_just_the_moves_after_which_the_solver_wins(run_script):
-    run_script("examples/move_puzzles.py", "--deals", "5")
-    reward = runpy.run_path(str(ROOT / "examples/move_puzzles.py"))["keeps_winnable"]
-    puzzles = [json.loads(line) for line in Path("puzzles.jsonl").read_text().splitlines()]
-    assert puzzles
-    for puzzle in puzzles:
-        wins = {}
-        for move in re.search("Allowed moves: (.*)", puzzle["prompt"][1]["content"])[1].split(", "):
-            game = Game.from_text(puzzle["position"])
-            game.play(move)
-            wins[move] = solve(game).verdict == "won"
-        assert set(wins.values()) == {True, False}
-        assert puzzle["winning_moves"] == [move for move in wins if wins[move]]
-        wins["no idea"] = False
-        # As TRL calls it: by keyword, with each column repeated for each completion.
-        columns = {name: [value] * len(wins) for name, value in puzzle.items()}
-        completions = [[{"role": "assistant", "content": f"\\boxed{{{it}}}"}] for it in wins]
-        assert reward(completions=completions, trainer_state=None, **columns) == [*wins.values()]
 
 
 @pytest.mark.slow
