@@ -38,6 +38,23 @@ def test_hard_positions_get_a_larger_budget():
     assert bisect_game(100, judge, bool) == TurningPoint(40, 41)
 
 
+def test_searches_that_go_on_from_each_other_do_just_the_work_of_one():
+    def work(searches_at_a_time):
+        asked, point = [], None
+
+        def judge(moves, budget):
+            asked.append((moves, budget))
+            is_hard = 30 < moves < 50 and budget < 10**6
+            return "unknown" if is_hard else ["won", "lost"][moves > 40]
+
+        for _ in range(50):
+            limit = len(asked) + searches_at_a_time
+            point = bisect_game(100, judge, lambda limit=limit: len(asked) >= limit, point)
+        return asked, point
+
+    assert work(1) == work(1000)
+
+
 def test_the_move_that_threw_a_game_is_found(endgame):
     positions = [endgame]
     for move in ["9>f", "deal", "3>f"]:

@@ -25,8 +25,8 @@ expect = playwright.expect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-LAPTOP = {"viewport": {"width": 1366, "height": 660}}
-PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True}
+LAPTOP = {"viewport": {"width": 1280, "height": 660}}
+PHONE = {"viewport": {"width": 390, "height": 720}, "has_touch": True}
 PATIENCE_MS = 120_000  # An answer may have to wait for the solver to compile.
 CORNER = {"x": 12, "y": 8}  # The part of a card that shows when it is covered.
 
@@ -114,6 +114,32 @@ def hold_back(page, route):
         held.pop(0).continue_()
 
     return release
+
+
+def stop_the_clock(page):
+    """The page's timers then run only inside `page.clock.run_for`."""
+    page.clock.install(time=0)
+    page.clock.pause_at(PATIENCE_MS)
+
+
+def bodies_sent_to(page, route):
+    """A list that grows as the page makes requests."""
+    bodies = []
+    page.on("request", lambda it: it.url.endswith(route) and bodies.append(it.post_data_json))
+    return bodies
+
+
+def type_move(page, move):
+    page.fill("#typed", move)
+    page.press("#typed", "Enter")
+    expect(page.locator("#typed")).to_have_value("")
+
+
+@pytest.fixture
+def two_players(without_charts):
+    """Mount Olympus's deal 3, which `random` loses."""
+    evaluate("mount_olympus", ["random", "heuristic"], 3, out="two", progress=False)
+    return "two"
 
 
 @in_each_browser
@@ -333,6 +359,7 @@ def test_a_report_leads_to_a_game_and_a_person_keeps_their_place(open_page, comm
     page.keyboard.press("d")
     page.keyboard.press("d")
     expect(page.locator("#whose")).to_contain_text("left that of random after move")
+    expect_moves_made(page, 12)
     page.reload()
     expect_moves_made(page, 12)
     page.click("#any-deal")
@@ -481,7 +508,7 @@ def test_the_agent_on_offer_can_play_the_game_on_show(open_page, tiny, tmp_path)
 @pytest.mark.parametrize("name", ["mount_olympus", "castle_mount"])
 def test_a_phone_shows_readable_cards_and_plays_by_touch(open_page, name):
     page = open_page("--game", name, "--deal", 1)
-    assert pile(page, 1).bounding_box()["width"] > 50
+    assert pile(page, 1).bounding_box()["width"] > {"mount_olympus": 38, "castle_mount": 50}[name]
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
     for made, move in enumerate(solve(Game(name, 1), seconds=None).moves[:6], 1):
         if move.is_deal:
@@ -521,6 +548,8 @@ def test_replies_are_shown_as_text_in_hints_and_along_a_saved_game(open_page, mo
     monkeypatch.setattr("solitaire_agents.evaluation.reports.report.as_html", lambda *_, **__: "")
     evaluate("castle_mount_tiny", [Chat], 1, out="out")
     page = open_page("--saved", "out", "--agents", "chats:Chat")
+    for label in ("#whose", "#saved-games"):
+        expect(page.locator(label)).to_contain_text("lost, as the agent's replies were refused")
     saved, live = page.locator("#saved-replies li"), page.locator("#replies li")
     expect(saved).to_have_text([markup, "1->6"])
     page.click("#hint")
@@ -535,3 +564,163 @@ def test_replies_are_shown_as_text_in_hints_and_along_a_saved_game(open_page, mo
     page.press("#typed", "Enter")
     expect(page.locator("#whose")).to_contain_text("left that of Chat")
     expect(saved).to_have_count(0)
+
+
+@pytest.mark.parametrize("button", ["#any-deal", "#undo"])
+def test_an_agent_stops_playing_when_the_person_changes_the_table(open_page, endgame_file, button):
+    page = open_page("--position", endgame_file)
+    type_move(page, "9>f")
+    page.select_option("#agent", "heuristic")
+    stop_the_clock(page)
+    asked = bodies_sent_to(page, "advice")
+    page.click("#play-on")
+    expect(page.locator("#advice")).to_contain_text("would play")
+    release_scene = hold_back(page, "scene")
+    page.click(button)
+    page.clock.run_for(1000)  # The agent's pause ends while the person's change is on its way.
+    release_scene()
+    expect_moves_made(page, 0)
+    expect(page.locator("#play-on")).to_have_text("Play on")
+    page.unroute("**/api/scene")
+    page.keyboard.press("d")
+    expect(page.locator("#counter")).to_have_text("1 of 1")
+    assert len(asked) == 1
+
+
+def test_a_letter_in_the_agent_list_chooses_an_agent(open_page):
+    page = open_page()
+    page.select_option("#agent", index=page.locator("#agent option").count() - 1)
+    page.press("#agent", "p")  # A list goes on to the next name with that letter.
+    expect(page.locator("#agent")).to_have_value("pretrained")
+    assert page.inner_text("#play-on") == "Play on"
+    page.keyboard.press("Escape")
+    page.keyboard.press("d")
+    expect_moves_made(page, 1)
+
+
+@pytest.mark.slow
+def test_every_move_keeps_up_and_asks_only_where_the_person_stops(open_page, two_players):
+    page = open_page("--saved", two_players)
+    page.select_option("#agent", "heuristic")
+    stop_the_clock(page)
+    asked, release = bodies_sent_to(page, "advice"), hold_back(page, "advice")
+    page.check("#always-hint")
+    for made in range(1, 16):  # Slowly, while the agent thinks about the start.
+        page.clock.run_for(1000)
+        page.click("#redo")
+        expect_moves_made(page, made)
+    release()
+    page.clock.run_for(1000)
+    release()
+    expect(page.locator("#advice")).to_contain_text("would play")
+
+    for made in range(16, 19):  # Quickly, while it is free.
+        page.click("#redo")
+        expect_moves_made(page, made)
+    page.clock.run_for(1000)
+    assert [len(it["moves"]) for it in asked[:2]] == [0, 15]
+    release()
+    expect(page.locator("#advice")).to_contain_text("would play")
+    assert [len(it["moves"]) for it in asked[2:]] == [18]
+
+
+def test_a_move_made_before_the_last_one_shows_is_played_or_explained(open_page, endgame_file):
+    page = open_page("--position", endgame_file)
+    release = hold_back(page, "scene")
+    pile(page, 9).locator(".card").last.dblclick()
+    pile(page, 9).locator(".card").last.dblclick()
+    release()
+    expect(page.locator("#error")).to_have_text("9>f was not played, as its piles changed first")
+
+    pile(page, 9).locator(".card").last.dblclick()
+    pile(page, 3).locator(".card").last.dblclick()
+    pile(page, 1).locator(".card").last.click()
+    release()
+    release()
+    expect_moves_made(page, 3)
+    expect(pile(page, 1).locator(".held")).to_have_count(1)
+
+
+@pytest.mark.slow
+def test_undo_brings_back_ones_own_line_and_the_game_before(open_page, thrown_game_file):
+    page = open_page("--saved", thrown_game_file)
+    counter = page.locator("#counter")
+    for move in ("9>f", "1>2", "3>f"):
+        type_move(page, move)
+    page.click("#back-to-saved")
+    expect(counter).to_have_text("1 of 4, next deal")
+    page.click("#undo")
+    expect(counter).to_have_text("3 of 3")
+
+    page.click("#any-deal")
+    expect(counter).to_have_text("0 of 0")
+    page.keyboard.press("d")
+    expect(counter).to_have_text("1 of 1")
+    page.reload()
+    expect(counter).to_have_text("1 of 1")
+    page.keyboard.type("uuu")
+    expect(counter).to_have_text("2 of 3, next 3>f")
+    page.go_back()
+    expect(counter).to_have_text("0 of 1, next deal")
+
+
+@on_a_phone
+def test_a_phone_shows_nine_piles_and_an_error_and_a_caveat_with_the_buttons(open_page):
+    game = Game("mount_olympus", 1)
+    game.play("deal")
+    Path("table.txt").write_text(game.to_text().partition("stock")[0] + "stock: unknown")
+    page = open_page("--position", "table.txt")
+    page.route("**/api/verdict", lambda route: route.fulfill(json={"verdict": "lost"}))
+    page.tap("#solve")
+    expect(page.locator("#verdict")).to_contain_text("No")
+    page.fill("#typed", "1>1")
+    page.press("#typed", "Enter")
+    expect(page.locator("#error")).to_be_visible()
+    expect(page.locator("#caveat")).to_contain_text("70 cards")
+    assert page.evaluate("scrollY") == 0
+    parts = ".pile .card:last-child, #error, #caveat, #verdict, #controls .row button"
+    for part in page.locator(parts).all():
+        assert is_in_sight(part), part
+
+
+def test_the_finder_uses_the_verdicts_and_goes_on_from_its_last_answer(open_page, thrown_game_file):
+    page = open_page("--saved", thrown_game_file)
+    out_of_time = {"lastWinnable": None, "firstLost": 3, "budget": 400_000, "undecided": [1]}
+    page.route("**/api/turning-point", lambda route: route.fulfill(json=out_of_time), times=1)
+    asked = bodies_sent_to(page, "turning-point")
+    page.click("#turning-point")
+    expect(page.locator("#finding")).to_contain_text("perhaps from the start")
+    page.click("#solve")
+    expect(page.locator("#finding")).to_have_text("One of moves 1 to 3 lost the game.")
+    page.click("#turning-point")
+    expect(page.locator("#finding")).to_have_text("Move 2 (deal) lost the game.")
+    assert asked[1]["known"] == out_of_time | {"lastWinnable": 0}
+
+
+@on_each_screen
+def test_ticking_an_option_moves_no_button(open_page):
+    page = open_page()
+    start = page.get_by_role("button", name="Start")
+    before = start.bounding_box(), pile(page, 1).bounding_box()
+    page.get_by_label("open spaces").check()
+    expect(page.locator("#not-in-force")).to_be_visible()
+    assert (start.bounding_box(), pile(page, 1).bounding_box()) == before
+
+
+def test_another_players_game_opens_at_the_same_move_with_the_verdicts(open_page, two_players):
+    page = open_page("--saved", two_players)
+    page.route("**/api/verdict", lambda route: route.fulfill(json={"verdict": "lost"}))
+    page.click("#solve")
+    page.fill("#timeline", "10")
+    expect_moves_made(page, 10)
+    page.select_option("#player", "heuristic")
+    expect(page.locator("#whose")).to_contain_text("heuristic")
+    expect_moves_made(page, 10)
+    expect(page.locator("#verdict")).to_contain_text("At the start: No")
+
+
+def test_the_list_of_saved_games_shows_all_of_its_text(open_page, thrown_game_file):
+    thrown_game_file.write_text(thrown_game_file.read_text().replace("illegal", "idle"))
+    option = open_page("--saved", thrown_game_file).locator("#saved-games option")
+    expect(option).to_contain_text("too many moves without progress")
+    assert option.evaluate("it => it.scrollWidth <= it.parentNode.clientWidth")

@@ -105,6 +105,30 @@ def test_the_solver_says_whether_a_position_can_be_won(endgame_file):
     assert client.post("/api/verdict", json=after_deal).json["verdict"] == "lost"
 
 
+NOTHING_KNOWN = {"lastWinnable": None, "firstLost": None, "undecided": []}
+
+
+def test_with_no_time_the_finder_gives_back_what_was_known(thrown_game_file):
+    client = client_of("--saved", thrown_game_file, "--seconds", 1e-9)
+    body = {"start": {"player": "<b>rash</b>", "deal": "position"}, "moves": ["9>f", "deal", "3>f"]}
+    known = {"lastWinnable": 0, "firstLost": 3, "budget": 400_000, "undecided": [1]}
+    assert client.post("/api/turning-point", json=body | {"known": known}).json == known
+    for bad in (None, known | {"firstLost": 4}, known | {"budget": 0}):
+        assert client.post("/api/turning-point", json=body | {"known": bad}).status_code == 400
+
+
+@pytest.mark.usefixtures("without_charts")
+def test_the_finder_knows_that_a_deal_which_any_player_won_is_winnable(command):
+    command("evaluate --agents random heuristic --deals 1-6 --out out")
+    client = client_of("--saved", "out", "--seconds", 1e-9)
+    won = {game.deal for game in read_games("out") if game.won}
+    assert 0 < len(won) < 6
+    for deal in range(1, 7):
+        body = {"start": {"player": "random", "deal": str(deal)}, "moves": []}
+        point = client.post("/api/turning-point", json=body | {"known": NOTHING_KNOWN}).json
+        assert point["lastWinnable"] == (0 if deal in won else None)
+
+
 def test_a_made_up_stock_is_owned_up_to(tmp_path):
     text = Game("mount_olympus", 1).to_text().partition("stock")[0] + "stock: unknown"
     (tmp_path / "table.txt").write_text(text)

@@ -1,7 +1,7 @@
 """Finding the move at which a game stopped being winnable."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from solitaire_agents.search.solver import Clock, search_for_win
 from solitaire_envs import Game
@@ -15,27 +15,37 @@ _LAST_BUDGET = 30_000_000
 class TurningPoint:
     """What was proved about a game's positions, each named by the number of moves before it."""
 
-    last_winnable: int | None
-    first_lost: int | None
+    last_winnable: int | None = None
+    first_lost: int | None = None
+    budget: int = field(default=_FIRST_BUDGET, compare=False)
+    undecided: Sequence[int] = field(default=(), compare=False)
+    """Those for which `budget` was too little. With the two, a later search can go on."""
 
 
-def find_turning_point(positions: Sequence[Game], clock: Clock) -> TurningPoint:
+def find_turning_point(
+    positions: Sequence[Game], clock: Clock, known: TurningPoint | None = None
+) -> TurningPoint:
     def judge(moves: int, budget: int) -> str:
         return search_for_win(positions[moves], clock, budget, prunes_from=0).verdict
 
-    return bisect_game(len(positions), judge, clock.is_up)
+    return bisect_game(len(positions), judge, clock.is_up, known)
 
 
 def bisect_game(
-    count: int, judge: Callable[[int, int], str], is_time_up: Callable[[], bool]
+    count: int,
+    judge: Callable[[int, int], str],
+    is_time_up: Callable[[], bool],
+    known: TurningPoint | None = None,
 ) -> TurningPoint:
     """All before a winnable position are winnable, and all after a lost one are lost.
 
     `judge` says "won", "lost" or "unknown" within a budget. Both ends close in on the unknown
     positions, which then get a larger one. So an unknown leaves a gap, never a wrong answer.
     """
-    won, lost, budget = -1, count, _FIRST_BUDGET
-    unknown: list[int] = []
+    known = known or TurningPoint()
+    won = -1 if known.last_winnable is None else known.last_winnable
+    lost = count if known.first_lost is None else known.first_lost
+    budget, unknown = known.budget, list(known.undecided)
     while lost - won > 1 and budget <= _LAST_BUDGET and not is_time_up():
         unknown = [moves for moves in unknown if won < moves < lost]
         gaps = [(won, min(unknown)), (max(unknown), lost)] if unknown else [(won, lost)]
@@ -51,4 +61,4 @@ def bisect_game(
             lost = middle
         else:
             unknown.append(middle)
-    return TurningPoint(won if won >= 0 else None, lost if lost < count else None)
+    return TurningPoint(won if won >= 0 else None, lost if lost < count else None, budget, unknown)

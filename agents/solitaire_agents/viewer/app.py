@@ -15,10 +15,10 @@ from solitaire_agents.evaluation.comparing import compare
 from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
 from solitaire_agents.search.turning_point import find_turning_point
 from solitaire_agents.viewer.guard import guard
-from solitaire_agents.viewer.history import read_history
+from solitaire_agents.viewer.history import read_history, read_known
 from solitaire_agents.viewer.jobs import Jobs
 from solitaire_agents.viewer.library import Library
-from solitaire_agents.viewer.replay import ENDINGS
+from solitaire_agents.viewer.replay import ending_of
 from solitaire_agents.viewer.scene import describe_game, describe_scene
 from solitaire_envs import Card
 from solitaire_envs.drawing.cards import WIDTH, card_image
@@ -108,7 +108,7 @@ def _add_saved_games(app: Flask, library: Library) -> None:
         match request.json:
             case {"player": str(player), "deal": str(start), "lostOnly": bool(lost_only)}:
                 found = [
-                    {"deal": deal, "end": ENDINGS[saved.outcome]}
+                    {"deal": deal, "end": ending_of(saved.outcome, saved.replies)}
                     for deal, saved in library.saved.get(player, {}).items()
                     if deal.startswith(start.strip()) and not (lost_only and saved.outcome == "won")
                 ]
@@ -120,7 +120,8 @@ def _add_saved_games(app: Flask, library: Library) -> None:
         match request.json:
             case {"player": str(player), "deal": str(deal)}:
                 saved = library.find_saved(player, deal)
-                return {"moves": saved.moves.splitlines(), "end": ENDINGS[saved.outcome]}
+                end = ending_of(saved.outcome, saved.replies)
+                return {"moves": saved.moves.splitlines(), "end": end}
         raise InputError("a saved game is named by its player and its deal")
 
     @app.get("/report")
@@ -165,9 +166,15 @@ def _add_solver(app: Flask, library: Library) -> None:
     @app.post("/api/turning-point")
     def turning_point() -> Json:
         positions = read_history(request.json, library).positions()
+        known = read_known(request.json, library)
         with solving(_FINDER_LIMITS * library.solver_seconds) as clock:
-            point = find_turning_point(positions, clock)
-        return {"lastWinnable": point.last_winnable, "firstLost": point.first_lost}
+            point = find_turning_point(positions, clock, known)
+        return {
+            "lastWinnable": point.last_winnable,
+            "firstLost": point.first_lost,
+            "budget": point.budget,
+            "undecided": point.undecided,
+        }
 
     @app.post("/api/progress/<name>")
     def progress(name: str) -> Json:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from solitaire_agents.search.solver import MAX_POSITIONS
+from solitaire_agents.search.turning_point import TurningPoint
 from solitaire_agents.viewer.library import Library
 from solitaire_envs import Game, Move, Rules
 from solitaire_envs.errors import InputError, as_whole, check_choice
@@ -38,6 +40,25 @@ def read_history(body: Any, library: Library) -> History:
             game, caveat = _read_start(start, library)
             return History(game, [Move.from_text(text) for text in texts], caveat)
     raise InputError("a request must give a start and a list of moves")
+
+
+def read_known(body: Any, library: Library) -> TurningPoint:
+    """What is known of a history already: from the page's answers, and from a saved win."""
+
+    def moves(number: object) -> int:
+        return as_whole("a move's number", number, 0, len(body["moves"]))
+
+    match body.get("known"):
+        case {"lastWinnable": won, "firstLost": lost, "undecided": list(undecided), **more}:
+            if won is None and library.has_win_from(body["start"]):
+                won = 0
+            return TurningPoint(
+                None if won is None else moves(won),
+                None if lost is None else moves(lost),
+                as_whole("a budget", more.get("budget", TurningPoint.budget), 1, MAX_POSITIONS),
+                [moves(number) for number in undecided],
+            )
+    raise InputError("a search for the losing move must say what is known")
 
 
 def _read_start(address: Any, library: Library) -> tuple[Game, str]:

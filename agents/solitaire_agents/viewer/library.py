@@ -68,6 +68,15 @@ class Library:
             raise InputError(f"there is no saved game by {player} on deal {deal}")
         return self.saved[player][deal]
 
+    def has_win_from(self, address: Mapping[str, str]) -> bool:
+        """Whether this is a saved game, and any player won from the same start."""
+        if "player" not in address:
+            return False
+        own = self.find_saved(address["player"], address["deal"])
+        others = (games.get(address["deal"], own) for games in self.saved.values())
+        wins = [(game.rules, game.origin) for game in others if game.outcome == "won"]
+        return (own.rules, own.origin) in wins
+
 
 def edition_of(games: Iterable[Rules], sources: Iterable[Path | None]) -> str:
     """It goes to the page, so it is made from the files' dates, and never from a stock's order."""

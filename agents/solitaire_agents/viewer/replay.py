@@ -1,6 +1,6 @@
 """A saved game, move by move."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,12 @@ class Frame(NamedTuple):
     game: Game
     move: Move | None
     caption: str
+
+
+def ending_of(outcome: str, replies: Sequence[object]) -> str:
+    if outcome == "illegal" and replies:
+        return "lost, as the agent's replies were refused"
+    return ENDINGS[outcome]
 
 
 def player_name(saved: SavedGame) -> str:
@@ -84,7 +90,8 @@ def frames(saved: SavedGame) -> list[Frame]:
             shown.append(Frame(game, move, f"{title}, move {number}: {move}"))
     last = shown[-1]
     if not last.game.won:
-        shown[-1] = last._replace(caption=f"{last.caption} ({ENDINGS[saved.outcome]})")
+        ending = ending_of(saved.outcome, saved.replies)
+        shown[-1] = last._replace(caption=f"{last.caption} ({ending})")
     return shown
 
 

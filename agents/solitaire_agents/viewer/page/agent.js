@@ -1,17 +1,21 @@
 // Hints, a network's view of the position, and letting an agent play on.
 
 import { askPatiently } from "./api.js";
-import { byId, make, on, reporting, showReplies } from "./dom.js";
-import { game, madeSoFar, onChange, play } from "./game.js";
+import { byId, make, on, report, showReplies } from "./dom.js";
+import { after, change, game, madeSoFar, onChange, settled } from "./game.js";
 import { recall, remember } from "./memory.js";
 import { legalMove, markMove } from "./table.js";
 
 const PAUSE_MS = 300;
+const REST_MS = 500; // Every move asks only about a position at which the person has stopped.
 const REWARDS = {
   win: "A win earns 1.",
   cards: "All the cards together earn 1.",
   shaped: "A win earns 1, and tidying earns up to 1 more.",
 };
+
+const answering = []; // For each agent, when it will have dealt with the questions so far.
+const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 let latestQuestion = null;
 let playing = null; // Identifies the loop that may move, so that one just stopped cannot.
@@ -44,14 +48,24 @@ function describeValue({ value, reward }) {
   return `Its value here is ${value.toFixed(2)}: ${meaning}`;
 }
 
+/** An agent gets one question at a time, and none that has gone stale: each may cost money. */
+function askInTurn(question) {
+  const answer = Promise.resolve(answering[question.agent])
+    .then(settled)
+    .then(() => question === latestQuestion && askPatiently("thinking", "advice", question));
+  answering[question.agent] = answer.catch(() => {});
+  return answer;
+}
+
 /** The agent's advice, or nothing if the table or the agent changed while it thought. */
-async function hint() {
+async function hint(delayMs = 0) {
   const question = { ...madeSoFar(), agent: byId("agent").selectedIndex };
   latestQuestion = question;
   show("Thinking…");
   let advice = null;
   try {
-    advice = await askPatiently("thinking", "advice", question);
+    if (delayMs) await wait(delayMs);
+    advice = await askInTurn(question);
   } finally {
     if (question === latestQuestion) show(advice ? describe(advice) : "", advice ?? {});
   }
@@ -65,15 +79,15 @@ function setPlaying(loop) {
 
 async function playOn() {
   if (playing) return setPlaying(null);
-  const loop = {};
+  const loop = { scene: game.scene };
+  const claimTheMove = () => (loop.scene = game.scene);
   setPlaying(loop);
   try {
-    let scene = game.scene;
-    for (let advice = await hint(); advice?.move && !advice.end; advice = await hint()) {
-      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
-      if (playing !== loop || scene !== game.scene) break; // The person has taken over.
-      await play(advice.move, scene);
-      scene = game.scene;
+    while (playing === loop) {
+      const advice = await hint();
+      if (!advice?.move || advice.end) break;
+      await wait(PAUSE_MS);
+      await change(() => playing === loop && after(advice.move), claimTheMove);
     }
   } finally {
     if (playing === loop) setPlaying(null);
@@ -93,14 +107,15 @@ function offerAgents() {
 }
 
 function refresh() {
+  if (playing && playing.scene !== game.scene) setPlaying(null); // The person has taken over.
   latestQuestion = null;
   show("");
-  if (byId("always-hint").checked && !playing) reporting(hint)();
+  if (byId("always-hint").checked && !playing) hint(REST_MS).catch(report);
 }
 
 export function setUpAgents(agents) {
   byId("agent").replaceChildren(...agents.map((name) => new Option(name, name)));
-  on("hint", "click", hint);
+  on("hint", "click", () => hint());
   on("play-on", "click", playOn);
   on("agent", "change", () => {
     remember("agent", byId("agent").value);

@@ -2,14 +2,24 @@
 // The server replays them and sends back the scene, so no rule is known here.
 
 import { ask } from "./api.js";
-import { addEntry, keep } from "./place.js";
+import { addEntry, keep, newKey } from "./place.js";
 
-export const game = { start: null, saved: null, moves: [], made: 0, scene: null };
+export const game = {
+  start: null,
+  saved: null,
+  moves: [],
+  made: 0,
+  scene: null,
+  key: null, // Of its entry in the browser's history.
+  earlier: null, // The key of the game that it replaced, which Undo brings back.
+  undoAt: 0, // The number of moves at which Undo does so.
+};
 
 const listeners = [];
 let queue = Promise.resolve();
 
 export const onChange = (listener) => listeners.push(listener);
+export const settled = () => queue;
 export const madeSoFar = () => ({ start: game.start, moves: game.moves.slice(0, game.made) });
 
 /** How many moves two lines have in common before they part. */
@@ -26,7 +36,7 @@ export function change(describe, beforeShowing = () => {}) {
     const next = { ...game, ...changes };
     next.scene = await ask("scene", { start: next.start, moves: next.moves.slice(0, next.made) });
     Object.assign(game, next);
-    beforeShowing();
+    beforeShowing(game);
     keep({ ...game, scene: null });
     for (const listener of listeners) listener();
   });
@@ -35,23 +45,30 @@ export function change(describe, beforeShowing = () => {}) {
 }
 
 /** The first position at an address, with the saved line if it has one. */
-export async function startOf(start) {
+export async function startOf(start, key = newKey()) {
   const saved = start.player === undefined ? null : await ask("saved-game", start);
-  return { start, saved, moves: saved?.moves ?? [], made: 0 };
+  return { start, saved, moves: saved?.moves ?? [], made: 0, key, earlier: null, undoAt: 0 };
 }
 
-export function begin(start) {
-  return change(() => startOf(start), () => addEntry(start));
+/** A change that would lose moves. The game on the table is kept, under its own entry. */
+export function replace(describe) {
+  return change(async () => ({ ...(await describe()), key: newKey(), earlier: game.key }), addEntry);
 }
 
-/** With a scene, the move is dropped if the table has changed since. */
-export function play(move, scene = null) {
-  return change(() => {
-    if (scene && scene !== game.scene) return null;
-    const made = game.made + 1;
-    return game.moves[game.made] === move ? { made } : { made, moves: [...madeSoFar().moves, move] };
+export function begin(start, made = 0) {
+  return replace(async () => {
+    const first = await startOf(start);
+    return { ...first, made: Math.min(made, first.moves.length) };
   });
 }
+
+/** The changes that a move makes. */
+export function after(move) {
+  const made = game.made + 1;
+  return game.moves[game.made] === move ? { made } : { made, moves: [...madeSoFar().moves, move] };
+}
+
+export const play = (move) => change(() => after(move));
 
 export function goTo(made) {
   return change(() => ({ made: Math.min(made, game.moves.length) }));

@@ -1,12 +1,11 @@
 // The cards that the person has picked up. The server says why a move of them is not legal.
 
-import { game, onChange, play } from "./game.js";
+import { after, change, game, play } from "./game.js";
 import { cardsOf, mark, placeOf } from "./table.js";
 
 export const FOUNDATIONS = null;
 
 let held = null;
-onChange(() => hold(null));
 
 const movesFrom = (source) => game.scene.legal.filter((move) => move.source === source);
 const heldMoves = () => (held ? movesFrom(held.source).filter((m) => m.count === held.count) : []);
@@ -16,13 +15,18 @@ const countsFrom = (source) =>
 export const heldPile = () => held?.source;
 export const holdsFromOtherThan = (pile) => held !== null && held.source !== pile;
 
+const isAsSeen = (pile, seen) => String(seen.tableau[pile]) === String(game.scene.tableau[pile]);
+
 function hold(cards) {
-  held = cards;
+  held = cards && { ...cards, seen: game.scene };
   mark("held", held ? cardsOf(held.source).slice(-held.count) : []);
   mark("target", heldMoves().map(placeOf));
 }
 
 export const putBack = () => hold(null);
+
+/** Cards stay in the hand for as long as their pile does not change. */
+export const holdOn = () => hold(held && isAsSeen(held.source, held.seen) ? held : null);
 
 /** The end of a drag that reached no other place. */
 export function letGo() {
@@ -44,8 +48,14 @@ export function resize(direction) {
 
 function move(source, pile, count) {
   const target = pile === FOUNDATIONS ? "f" : pile + 1;
+  const text = `${source + 1}>${target}${count > 1 ? `x${count}` : ""}`;
+  const seen = game.scene;
   putBack();
-  return play(`${source + 1}>${target}${count > 1 ? `x${count}` : ""}`, game.scene);
+  return change(() => {
+    // An earlier move may still have been on its way when the person chose this one.
+    if (isAsSeen(source, seen) && isAsSeen(pile, seen)) return after(text);
+    throw new Error(`${text} was not played, as its piles changed first`);
+  });
 }
 
 export const putDown = (pile) => holdsFromOtherThan(pile) && move(held.source, pile, held.count);

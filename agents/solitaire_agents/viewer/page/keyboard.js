@@ -21,6 +21,7 @@ const ANYWHERE = {
   h: () => byId("hint").click(),
   p: () => byId("play-on").click(),
 };
+const TAKES_LETTERS = "input:not([type]), select:not([size])";
 const TYPING = { escape: () => document.activeElement.blur() };
 const OFF_THE_CONTROLS = { arrowleft: () => focusNext(-1), arrowright: () => focusNext(1) };
 const ON_A_PILE = { enter: () => hand.touch(focusedPile()), " ": () => hand.touch(focusedPile()) };
@@ -28,7 +29,7 @@ const HOLDING = { arrowup: () => hand.resize(1), arrowdown: () => hand.resize(-1
 
 function actionFor(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return undefined;
-  if (event.target.matches("input:not([type])")) return TYPING[event.key.toLowerCase()];
+  if (event.target.matches(TAKES_LETTERS)) return TYPING[event.key.toLowerCase()];
   const keys = {
     ...ANYWHERE,
     ...(event.target.matches("input, select") ? {} : OFF_THE_CONTROLS),

@@ -3,10 +3,11 @@ import { ask, holdToEdition } from "./api.js";
 import { setUpDealing } from "./dealing.js";
 import { byId, make, on, reporting } from "./dom.js";
 import { change, game, onChange, startOf } from "./game.js";
+import { holdOn } from "./hand.js";
 import { listenToKeyboard } from "./keyboard.js";
 import { forgetOtherEditions } from "./memory.js";
 import { listenToMouse } from "./mouse.js";
-import { addressInHash, keptPlace } from "./place.js";
+import { addressInHash, entryKey, keptPlace } from "./place.js";
 import { setUpSavedGames } from "./saved.js";
 import { setUpSolver } from "./solver.js";
 import { drawTable } from "./table.js";
@@ -14,6 +15,7 @@ import { setUpTimeline } from "./timeline.js";
 
 function draw() {
   drawTable(game.scene);
+  holdOn();
   byId("loading").hidden = true;
   byId("panels").inert = false;
   byId("status").textContent = game.scene.status;
@@ -24,7 +26,7 @@ function draw() {
 /** Shows the place that the browser's entry stands for. A bad address still leaves a game. */
 async function arrive(opening) {
   try {
-    await change(() => keptPlace() ?? startOf(addressInHash() ?? opening));
+    await change(() => keptPlace() ?? startOf(addressInHash() ?? opening, entryKey()));
   } catch (error) {
     history.replaceState(null, "");
     await change(() => startOf(opening));

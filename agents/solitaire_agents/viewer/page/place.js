@@ -2,22 +2,22 @@
 
 import { recall, remember } from "./memory.js";
 
-const newKey = () => `place-${Date.now()}-${Math.random()}`;
+export const newKey = () => `place-${Date.now()}-${Math.random()}`;
 const hashOf = (address) => `#${new URLSearchParams(address)}`;
 
-export const hasEarlierGame = () => Boolean(history.state?.hasEarlierGame);
+export const entryKey = () => history.state?.key;
 
-export function addEntry(address) {
-  history.pushState({ key: newKey(), hasEarlierGame: true }, "", hashOf(address));
+export function addEntry({ key, start }) {
+  if (key !== entryKey()) history.pushState({ key }, "", hashOf(start));
 }
 
 export function keep(place) {
-  if (!history.state) history.replaceState({ key: newKey() }, "", hashOf(place.start));
-  remember(history.state.key, place);
+  if (!history.state) history.replaceState({ key: place.key }, "", hashOf(place.start));
+  remember(place.key, place);
 }
 
-/** What was kept for this entry, if it has been visited. */
-export const keptPlace = () => recall(history.state?.key);
+/** What was kept for an entry, if it has been visited. */
+export const keptPlace = (key = entryKey()) => recall(key);
 
 export function addressInHash() {
   return location.hash ? Object.fromEntries(new URLSearchParams(location.hash.slice(1))) : null;

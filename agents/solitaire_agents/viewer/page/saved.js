@@ -28,7 +28,7 @@ function markOpenGame() {
   byId("saved-games").value = isListed ? game.start.deal : "";
 }
 
-const open = (deal) => deal && begin({ player: byId("player").value, deal });
+const open = (deal, made) => deal && begin({ player: byId("player").value, deal }, made);
 
 function whose() {
   if (!game.saved) return "Your game";
@@ -53,7 +53,9 @@ export function setUpSavedGames(players) {
   byId("saved").hidden = false;
   byId("player").replaceChildren(...players.map((name) => new Option(name, name)));
   for (const id of ["saved-deal", "lost-only"]) on(id, "input", list);
-  on("player", "change", () => Promise.all([list(), game.saved && open(game.start.deal)]));
+  on("player", "change", () =>
+    Promise.all([list(), game.saved && open(game.start.deal, game.made)]),
+  );
   on("saved-games", "change", () => open(byId("saved-games").value));
   on("saved-games", "keydown", (event) => event.key === "Enter" && open(event.target.value));
   on("saved-search", "submit", async (event) => {

@@ -11,14 +11,21 @@ import { legalMove, markMove } from "./table.js";
 
 const BUTTONS = ["solve", "turning-point"];
 
-const fileOf = (route, start) => `${route} ${JSON.stringify(Object.entries(start).sort())}`;
-const answersTo = (route, start) => recall(fileOf(route, start)) ?? [];
+/** A numbered deal is the same game whoever played it. */
+function fileOf(route) {
+  const { start, scene } = game;
+  const subject = /^\d+$/.test(start.deal) ? [scene.game, scene.deal] : Object.entries(start).sort();
+  return `${route} ${JSON.stringify(subject)}`;
+}
 
-async function consult(route, { start, moves }) {
+const answersTo = (route) => recall(fileOf(route)) ?? [];
+
+async function consult(route, question) {
+  const file = fileOf(route);
   for (const id of BUTTONS) byId(id).disabled = true;
   try {
-    const answer = await askPatiently("solving", route, { start, moves });
-    if (answer) remember(fileOf(route, start), [...answersTo(route, start), { ...answer, moves }]);
+    const answer = await askPatiently("solving", route, question);
+    if (answer) remember(file, [...(recall(file) ?? []), { ...answer, moves: question.moves }]);
     draw();
     return answer;
   } finally {
@@ -27,27 +34,50 @@ async function consult(route, { start, moves }) {
 }
 
 const isOnLine = (moves) => sharedMoves(moves, game.moves) === moves.length;
+const isWholeLine = (moves) => isOnLine(moves) && moves.length === game.moves.length;
 const isHere = (verdict) => verdict.moves.length === game.made;
 
 /** That of the position on the table or, failing that, the latest on its line. */
 function currentVerdict() {
-  const verdicts = answersTo("verdict", game.start).filter(({ moves }) => isOnLine(moves));
+  const verdicts = answersTo("verdict").filter(({ moves }) => isOnLine(moves));
   return verdicts.findLast(isHere) ?? verdicts.at(-1);
+}
+
+/** All that the answers so far prove of the line on the table. */
+function proved() {
+  const won = [];
+  const lost = [];
+  for (const { verdict, moves } of answersTo("verdict")) {
+    if (verdict === "won") won.push(moves);
+    if (verdict === "lost") lost.push(moves);
+  }
+  for (const { lastWinnable, firstLost, moves } of answersTo("turning-point")) {
+    if (lastWinnable !== null) won.push(moves.slice(0, lastWinnable));
+    if (firstLost !== null) lost.push(moves.slice(0, firstLost));
+  }
+  // Every position on the way to a winnable one is winnable, on whichever line that lies.
+  const winnableAt = won.map((moves) => sharedMoves(moves, game.moves));
+  const lostAt = lost.filter(isOnLine).map((moves) => moves.length);
+  return {
+    lastWinnable: winnableAt.length ? Math.max(...winnableAt) : null,
+    firstLost: lostAt.length ? Math.min(...lostAt) : null,
+  };
 }
 
 /** A loss holds for every line that goes through it. Any other finding needs the very same line. */
 function currentFinding() {
-  return answersTo("turning-point", game.start).findLast(({ moves, firstLost }) => {
-    if (firstLost !== null) return isOnLine(moves.slice(0, firstLost));
-    return isOnLine(moves) && moves.length === game.moves.length;
-  });
+  const holds = ({ moves, firstLost }) =>
+    firstLost === null ? isWholeLine(moves) : isOnLine(moves.slice(0, firstLost));
+  return answersTo("turning-point").some(holds) ? proved() : undefined;
 }
 
 const showFinding = () => goTo(currentFinding().lastWinnable);
 
 async function findTurningPoint() {
-  const { scene } = game;
-  const answer = await consult("turning-point", game);
+  const { scene, start, moves } = game;
+  const earlier = answersTo("turning-point").findLast((finding) => isWholeLine(finding.moves));
+  const known = { ...proved(), budget: earlier?.budget, undecided: earlier?.undecided ?? [] };
+  const answer = await consult("turning-point", { start, moves, known });
   const isOnlyWaiting = game.scene === scene && heldPile() === undefined && !isAgentInUse();
   if (answer && answer.lastWinnable !== null && isOnlyWaiting) await showFinding();
 }
@@ -59,7 +89,8 @@ function verdictInWords({ verdict, length, move }) {
   return length === 1 ? `Yes, with ${move}.` : `Yes, in ${length} moves, starting with ${move}.`;
 }
 
-function findingInWords({ lastWinnable, firstLost, moves }) {
+function findingInWords({ lastWinnable, firstLost }) {
+  const { moves } = game;
   if (firstLost === 0) return "The game could not be won from the start.";
   if (lastWinnable === moves.length) return "The game was winnable to the end.";
   if (lastWinnable === null && firstLost === null) return "The solver could not tell in time.";

@@ -2,6 +2,8 @@
 
 import { byId, make } from "./dom.js";
 
+const MOST_IN_A_NARROW_ROW = 9;
+
 export const pileAt = (index) => byId("piles").children[index];
 export const cardsOf = (index) => [...pileAt(index).querySelectorAll(".card")];
 
@@ -20,7 +22,8 @@ export function drawTable(scene) {
   byId("stock").replaceChildren(...(scene.stock ? back : [space()]));
   byId("victory").hidden = !scene.won;
 
-  byId("table").style.setProperty("--piles-in-half", Math.ceil(scene.tableau.length / 2));
+  const rows = Math.ceil(scene.tableau.length / MOST_IN_A_NARROW_ROW);
+  byId("table").style.setProperty("--piles-in-row", Math.ceil(scene.tableau.length / rows));
 
   // The piles' own elements stay from move to move, so that the keyboard's focus does.
   if (byId("piles").children.length !== scene.tableau.length) {
