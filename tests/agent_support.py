@@ -1,16 +1,15 @@
 """What the tests of networks and training share."""
 
-import dataclasses
-
 from safetensors.numpy import load_file
 
-from solitaire_agents.networks.lookup import design_of, trained_network
+from solitaire_agents.networks.design import design_of
+from solitaire_agents.networks.playing import playing_network
 from solitaire_agents.storage.runs import find_run
 
 
 def network_of(run, weights=None, reward=None):
-    chosen = dataclasses.replace(run, weights=weights or run.weights)
-    return trained_network(chosen, design_of(run), run.rules, reward or run.options["reward"])
+    arrays = (weights or run.weights).arrays
+    return playing_network(design_of(run), run.rules, reward or run.options["reward"], arrays)
 
 
 def shipped_network(rules):

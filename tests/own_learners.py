@@ -35,6 +35,7 @@ class Replaying:
             self.optimizer.step()
             self.optimizer.zero_grad()
         self.envs.step(sample_actions(self.envs.action_masks(), self.rng.spawn(1)[0]))
+        self.envs.step(self.envs.action_space.sample(tuple(self.envs.action_masks().view(np.int8))))
         return {"env_steps": self.envs.num_envs, "loss": loss, "kept": self.kept}
 
     def state_dict(self):
@@ -46,12 +47,12 @@ class Replaying:
 
 
 class Troubled(Replaying):
-    """Halfway through, its last process does what a file named "trouble" says."""
+    """Halfway through, the last process or the "first" does what a file named "trouble" says."""
 
     def advance(self, share_done):
         group = torch.distributed
-        is_last = not group.is_initialized() or group.get_rank() == group.get_world_size() - 1
-        if share_done == 0.5 and is_last and Path("trouble").exists():
+        is_chosen = not group.is_initialized() or (group.get_rank() == 0) == Path("first").exists()
+        if share_done == 0.5 and is_chosen and Path("trouble").exists():
             match Path("trouble").read_text():
                 case "raise":
                     self.envs.step([-1])
@@ -60,11 +61,10 @@ class Troubled(Replaying):
                 case "hang":
                     Path(f"waiting-{os.getpid()}").touch()
                     time.sleep(600)
-                case "update again":
-                    self.optimizer.step()
-                case "drift":
-                    with torch.no_grad():
-                        self.policy.module.heads.bias += 1
+                case "grow":
+                    self.extra = torch.nn.Linear(1, 1)
+                case "sigterm":
+                    signal.raise_signal(signal.SIGTERM)
                 case "ctrl-c" | "ctrl-c twice" as presses:
                     for _ in presses.split():
                         signal.raise_signal(signal.SIGINT)
@@ -104,11 +104,30 @@ class Noting(BaseCallback):
 
 
 class Averaging(Replaying):
-    """The gradient of the last bias is 1 in the first process, 2 in the second, and so on."""
+    """A round adds 1 to some weights in the first process, 2 in the second, and so on."""
+
+    def __init__(self, policy, envs, rng):
+        super().__init__(policy, envs, rng)
+        self.others = {"critics": [torch.nn.Linear(1, 1)]}
+        self.others["critics"][0].bias.data.zero_()
 
     def advance(self, share_done):
-        rank, bias = torch.distributed.get_rank(), self.policy.module.heads.bias
+        rank = torch.distributed.get_rank() if torch.distributed.is_initialized() else 0
         Path(f"deals-{rank}").write_text(str(self.envs.states.keys()))
-        (bias.sum() * (rank + 1)).backward()
-        torch.optim.SGD([bias], lr=1).step()
+        own = self.others["critics"][0].bias
+        Path(f"own-{rank}").write_text(str(own.item()))
+        report = {"env_steps": 1, "own": own.item()}
+        for weights in (self.policy.module.heads.bias, own):
+            weights.data += rank + 1
+        return report
+
+
+class Converging(Replaying):
+    def advance(self, share_done):
+        return super().advance(share_done) | {"stop": self.kept == 24}
+
+
+class Idle(Replaying):
+    def advance(self, share_done):
+        time.sleep(0.02)
         return {"env_steps": 1}

@@ -39,6 +39,7 @@ class Interrupted:
 
     def reset(self):
         if self.games == self.after_games:
+            self.after_games = None
             raise KeyboardInterrupt
         self.games += 1
 

@@ -11,8 +11,8 @@ from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.players.agent import Turn
 from solitaire_agents.players.loading import load_agent
 from solitaire_agents.search.solver import Solution, solve
+from solitaire_agents.training import train
 from solitaire_agents.training.options import TrainOptions
-from solitaire_agents.training.train import train
 
 __all__ = [
     "Results",
@@ -27,15 +27,22 @@ __all__ = [
     "solve_deals",
     "train",
 ]
+# torch is imported only once one of these is asked for.
+_WITH_TORCH = {
+    "ActorCritic": "solitaire_agents.networks.actor_critic",
+    "SB3Policy": "solitaire_agents.sb3.policy",
+    "SB3VecEnv": "solitaire_agents.sb3.vec_env",
+}
 if importlib.util.find_spec("stable_baselines3"):  # Or else `import *` would need torch.
-    __all__ += ["SB3VecEnv"]
+    __all__ += ["ActorCritic", "SB3Policy", "SB3VecEnv"]
 
 if TYPE_CHECKING:
+    from solitaire_agents.networks.actor_critic import ActorCritic
+    from solitaire_agents.sb3.policy import SB3Policy
     from solitaire_agents.sb3.vec_env import SB3VecEnv
 else:
 
     def __getattr__(name: str) -> object:
-        """torch is imported only once `SB3VecEnv` is asked for."""
-        if name != "SB3VecEnv":
+        if name not in _WITH_TORCH:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return importlib.import_module("solitaire_agents.sb3.vec_env").SB3VecEnv
+        return getattr(importlib.import_module(_WITH_TORCH[name]), name)

@@ -108,7 +108,7 @@ def test_ctrl_c_says_how_to_resume(capsys):
 
 def test_a_missing_extra_is_named(monkeypatch, refusal):
     monkeypatch.setitem(sys.modules, "torch", None)
-    for module in ("players.sb3", "networks.modules"):
+    for module in ("sb3.models", "networks.actor_critic"):
         monkeypatch.delitem(sys.modules, f"solitaire_agents.{module}", raising=False)
     Path("model.zip").touch()
     assert "solitaire-rl[train]" in refusal("evaluate --agents model.zip")

@@ -5,6 +5,7 @@ import numpy as np
 from solitaire_agents import Results
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.scores import OUTCOME, Score
+from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.results import Profile
 from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.saved_games import GAME_ENDS
@@ -17,7 +18,8 @@ def score(name, wins, curve=(), **facts):
     """An agent that won the first `wins` deals."""
     outcomes = np.zeros(len(DEALS), OUTCOME)
     outcomes["end"] = [GAME_ENDS.index("won" if deal <= wins else "stuck") for deal in DEALS]
-    return Score(Profile(name, trained_with=facts, curve=list(curve)), 0, outcomes)
+    lineage = Lineage(curve=tuple(curve), is_untrained=False) if curve else None
+    return Score(Profile(name, trained_with=facts, lineage=lineage), 0, outcomes)
 
 
 def results_of(*scores, verdicts=(), **groups):

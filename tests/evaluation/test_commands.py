@@ -4,6 +4,7 @@ import html
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from solitaire_agents.cli import main, parse
 from solitaire_agents.cli.commands import COMMANDS
 from solitaire_agents.cli.play import gather
 from solitaire_agents.evaluation.reports import report
-from solitaire_agents.evaluation.reports.commands import command_for_any_shell
+from solitaire_agents.evaluation.reports.commands import command_line
 
 EVALUATE = "evaluate --game castle_mount_tiny --agents random --deals 1-3"
 
@@ -30,16 +31,16 @@ def arguments(line):
     return words[min(words.index(name) for name in COMMANDS if name in words) :]
 
 
-def test_the_reports_commands_work_from_another_folder(tmp_path, monkeypatch):
+def test_the_reports_commands_still_work_once_its_folder_has_moved(tmp_path, monkeypatch):
     agents = {"-it's": "heuristic", "random": "random"}
     evaluate("castle_mount_tiny", agents, "1-9", out="my results")
     page = Path("my results/report.html").read_text(encoding="utf-8")
     lines = map(html.unescape, re.findall('<pre class="command">(.*?)</pre>', page))
     solve, compare, watch, *_ = map(arguments, lines)
-    Path("elsewhere").mkdir()
-    monkeypatch.chdir("elsewhere")
+    assert not any(private in page for private in (str(tmp_path), sys.prefix))
+    monkeypatch.chdir(Path("my results").rename("elsewhere"))
     assert (main(solve), main(compare)) == (0, 0)
-    assert "ceiling (solver)" in (tmp_path / "my results/with-ceiling/table.md").read_text()
+    assert "ceiling (solver)" in (tmp_path / "elsewhere/with-ceiling/table.md").read_text()
     assert gather(parse(watch)).opening["player"] == "-it's"
 
 
@@ -52,6 +53,6 @@ def test_the_advice_on_a_ceiling_works_with_no_folder_and_for_other_deals(comman
 
 
 @pytest.mark.slow
-def test_the_reports_program_needs_no_path(monkeypatch):
+def test_a_printed_command_needs_no_path(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    subprocess.run(command_for_any_shell("--version"), shell=True, check=True)
+    subprocess.run(command_line("--version"), shell=True, check=True)

@@ -1,7 +1,6 @@
 import csv
 import html
 import io
-from pathlib import Path
 
 import pytest
 
@@ -59,7 +58,7 @@ def test_a_group_says_what_its_interval_covers_and_what_each_seed_won(seeds, is_
 
 @pytest.mark.parametrize("groups", [{}, {"sweep": ["a", "b"]}], ids=["alone", "in a group"])
 @pytest.mark.parametrize(
-    ("state", "meaning"), [("untrained", "starting weights"), ("unfinished", "its budget")]
+    ("state", "meaning"), [("untrained", "equal new ones"), ("unfinished", "its budget")]
 )
 def test_a_run_that_is_not_what_it_seems_is_marked_everywhere(state, meaning, groups, monkeypatch):
     monkeypatch.setattr(report, "_images", lambda *_: ["", ""])
@@ -68,7 +67,7 @@ def test_a_run_that_is_not_what_it_seems_is_marked_everywhere(state, meaning, gr
     [warning] = [it for it in conclusions(results) if meaning in it]
     assert state in warning
     assert warning in str(results)
-    assert f"<li>{warning}</li>" in html.unescape(report.as_html(results, Path()))
+    assert f"<li>{warning}</li>" in html.unescape(report.as_html(results))
     assert state in results.to_markdown(brief=True)
     assert state in results.to_latex()
     assert next(csv.DictReader(io.StringIO(results.to_csv())))[state] == "True"

@@ -22,6 +22,9 @@ def test_the_latex_table():
         r"\quad a & 40.0\% & 16.8\% to 68.7\% &  & 0.0000 \\",
         r"\quad b & 60.0\% & 31.3\% to 83.2\% &  & 0.0000 \\",
         r"\bottomrule",
+        r"\multicolumn{5}{l}{\footnotesize Departs from protocol version 1: "
+        r"a game that is not built in;} \\",
+        r"\multicolumn{5}{l}{\footnotesize deals other than test.} \\",
         r"\end{tabular}",
     ]
 

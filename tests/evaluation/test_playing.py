@@ -138,14 +138,14 @@ def test_the_seed_changes_the_games_and_the_order_of_agents_and_deals_does_not()
 
 def test_each_departure_from_the_protocol_is_named():
     test_deals = range(100_000, 110_000)
-    assert protocol.departures(MOUNT_OLYMPUS, test_deals, [0]) == []
+    assert protocol.departures(MOUNT_OLYMPUS, test_deals, [0], []) == []
     easy = MOUNT_OLYMPUS.with_options(open_spaces=True)
-    assert protocol.departures(easy, test_deals[:5], [3]) == [
+    assert protocol.departures(easy, test_deals[:5], [3], []) == [
         "open_spaces=True",
         "only 5 of the 10,000 test deals",
         "seed 3",
     ]
-    assert protocol.departures(SMALL, [1], [0]) == [
+    assert protocol.departures(SMALL, [1], [0], []) == [
         "a game that is not built in",
         "deals other than test",
     ]

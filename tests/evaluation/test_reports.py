@@ -20,6 +20,7 @@ from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.groups import with_seed_groups
 from solitaire_agents.evaluation.reports.words import signed_percent
 from solitaire_agents.evaluation.solving import solve_deals
+from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.results import Profile
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict
@@ -120,10 +121,11 @@ def test_a_group_reports_its_mean_and_spread_and_its_members_training():
 
 def test_runs_that_differ_only_in_seed_are_grouped():
     profiles = [
-        Profile(f"runs/ppo-{seed}+search", recipe="a", training_seed=seed) for seed in (0, 1)
+        Profile(f"runs/ppo-{seed}+search", lineage=Lineage(recipe="a"), training_seed=seed)
+        for seed in (0, 1)
     ]
     profiles.append(dataclasses.replace(profiles[0], name="same-seed-again"))
-    profiles.append(Profile("runs/mlp", recipe="b", training_seed=2))
+    profiles.append(Profile("runs/mlp", lineage=Lineage(recipe="b"), training_seed=2))
     assert with_seed_groups({}, profiles) == {
         "runs/ppo-*+search": ["runs/ppo-0+search", "runs/ppo-1+search"]
     }
@@ -175,7 +177,7 @@ def test_results_of_version_1_open_however_they_were_saved():
         ("games.jsonl", lambda text: "notes\n" + text, "line 1 is damaged"),
         ("games.jsonl", lambda text: text.replace("cards_up", "x"), "has no 'cards_up'"),
         ("games.jsonl", lambda text: text.replace('"version":1', '"version":2'), "upgrade"),
-        ("summary.json", lambda text: text.replace('"version": 1', '"version": 2', 1), "upgrade"),
+        ("summary.json", lambda text: text.replace('"version": 1', '"version": 9', 1), "upgrade"),
         ("summary.json", lambda text: text[:50], "summary.json is damaged"),
         ("summary.json", lambda text: "7", "summary.json is damaged"),
     ],

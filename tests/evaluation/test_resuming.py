@@ -18,17 +18,17 @@ GAMES = OUT / "games.jsonl"
 
 def test_a_resume_after_ctrl_c_loses_no_game_and_repeats_none():
     evaluate(SMALL, {"mine": Interrupted()}, "1-30", out="whole")
+    agent = Interrupted(after_games=11)
     with pytest.raises(KeyboardInterrupt):
-        evaluate(SMALL, {"mine": Interrupted(after_games=11)}, "1-30", out=OUT)
+        evaluate(SMALL, {"mine": agent}, "1-30", out=OUT)
     assert len(games_of(OUT)) == 11
     assert not json.loads((OUT / "summary.json").read_text())["finished"]
     so_far = compare([OUT])
     assert so_far.deals == list(range(1, 12))
     assert "unfinished, at 11 of 30 games" in str(so_far)
 
-    agent = Interrupted()
     results = evaluate(SMALL, {"mine": agent}, "1-30", out=OUT, resume=True)
-    assert agent.games == 19
+    assert agent.games == 30
     assert games_of(OUT) == games_of(Path("whole"))
     assert results["mine"].won.tolist() == compare("whole")["mine"].won.tolist()
 

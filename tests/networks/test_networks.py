@@ -4,23 +4,27 @@ import pytest
 import torch
 
 from agent_support import network_of
-from solitaire_agents.networks.lookup import NETWORKS, find_design
-from solitaire_agents.networks.moves.embedding import WIDTH, embed
-from solitaire_agents.networks.moves.fact_table import FAMILY_OF_GROUP
+from solitaire_agents import ActorCritic
+from solitaire_agents.networks import dense
+from solitaire_agents.networks.design import NETWORKS
+from solitaire_agents.networks.moves import second_stage
+from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
+from solitaire_agents.networks.moves.fact_table import FIRST_RANK, GROUPS, RANKS
 from solitaire_agents.networks.moves.network import FINALISTS
-from solitaire_agents.networks.moves.routes import CARD_ROWS, find_routes
-from solitaire_agents.networks.moves.sweep import LANES, sweep
+from solitaire_agents.networks.moves.routes import find_routes
+from solitaire_agents.networks.moves.sweep import LANES
 from solitaire_agents.networks.network import probabilities
+from solitaire_agents.networks.playing import as_it_plays
 from solitaire_agents.storage.runs import find_run
 from solitaire_envs import CASTLE_MOUNT, sample_actions
 from solitaire_envs.game.states import episodes_of
-from solitaire_envs.rules.games import GAMES, find_rules
+from solitaire_envs.rules.games import GAMES, env_id_of
 
 both_games = pytest.mark.parametrize("game", ["mount_olympus", "castle_mount"])
 
 
 def mid_game(game):
-    envs = gym.make_vec(GAMES[game].title.replace(" ", "") + "-v0", 32, reward="shaped")
+    envs = gym.make_vec(env_id_of(GAMES[game]), 32, reward="shaped")
     rng, (_, info) = np.random.default_rng(0), envs.reset(seed=0)
     for _ in range(25):
         info = envs.step(sample_actions(info["action_mask"], rng))[-1]
@@ -28,47 +32,49 @@ def mid_game(game):
     return states[states.ends == ""]
 
 
-def new_network(game, policy, **options):
-    return find_design(policy, options).build(find_rules(game), "shaped")
+def new_network(game, policy="moves", **keywords):
+    shown = "features" if policy == "mlp" else "cards"
+    env = gym.make(env_id_of(GAMES[game]), observation=shown, reward="shaped")
+    return ActorCritic(env, policy, **keywords)
 
 
-def in_training(game, policy, **options):
+def in_training(game, policy="moves", **options):
     torch.manual_seed(0)
     network = new_network(game, policy, **options)
-    module = network.prepare_training(np.random.default_rng(0))
     with torch.no_grad():
-        for parameter in module.parameters():
+        for parameter in network.parameters():
             parameter += 0.01 * torch.randn_like(parameter)
-    return network, module
+    return network
 
 
 @both_games
 @pytest.mark.parametrize(
-    ("policy", "options"), [*((it, {}) for it in NETWORKS), ("moves", {"sweeps": 2})]
+    ("policy", "options"),
+    [
+        *((it, {}) for it in NETWORKS if it != "moves"),
+        *(("moves", {"sweeps": it}) for it in (0, 2)),
+    ],
 )
-def test_a_network_plays_as_it_trained_and_leaves_the_mask_alone(game, policy, options):
-    states, (network, module) = mid_game(game), in_training(game, policy, **options)
-    masks = states.masks()
-    trained = network.forward(states, masks)
-    playing = new_network(game, policy, **options)
-    playing.load({name: it.numpy() for name, it in module.state_dict().items()})
-    played = playing.forward(states, masks)
+def test_a_network_plays_as_it_trained_and_keeps_to_the_mask(game, policy, options):
+    states, network = mid_game(game), in_training(game, policy, **options)
+    trained, playing = network(states), as_it_plays(network)
+    with playing.playing():
+        played = playing.judge(states)
     np.testing.assert_allclose(played.logits, trained.logits.detach(), atol=1e-2)
     np.testing.assert_allclose(played.returns, trained.returns.detach(), atol=1e-4)
-    assert np.array_equal(masks, states.masks())
-    assert not probabilities(playing.judge(states)[0])[~masks].any()
+    assert not probabilities(playing.logits(states))[~states.masks()].any()
 
 
 @both_games
 def test_two_passes_give_the_sum_of_their_gradients(game):
-    states, (network, module) = mid_game(game), in_training(game, "moves", sweeps=2)
+    states, network = mid_game(game), in_training(game, sweeps=2)
     halves = states[:8], states[8:20]
 
     def loss(half):
-        return network.forward(half, half.masks()).returns.square().sum()
+        return network(half).returns.square().sum()
 
     def gradient(total):
-        return torch.autograd.grad(total, list(module.parameters()), materialize_grads=True)
+        return torch.autograd.grad(total, list(network.parameters()), materialize_grads=True)
 
     apart = [gradient(loss(half)) for half in halves]
     for together, *each in zip(gradient(sum(map(loss, halves))), *apart, strict=True):
@@ -76,81 +82,116 @@ def test_two_passes_give_the_sum_of_their_gradients(game):
 
 
 @both_games
-def test_the_compiled_gradient_equals_a_finite_difference(game):
-    network, rng = new_network(game, "moves"), np.random.default_rng(0)
+@pytest.mark.parametrize("with_groups", [False, True])
+def test_the_compiled_gradient_equals_a_finite_difference(game, with_groups):
+    network, rng = new_network(game), np.random.default_rng(0)
     positions = episodes_of(mid_game(game)[:4])["position"].copy()
-    table = network.new_weights(rng)["table"] * 50
-    upstream = rng.standard_normal((4, 4 * WIDTH), np.float32)
+    table = network.module.network.new_weights(rng)["table"] * 50
 
     def embedded(table):
-        return embed(network.setup, positions, np.zeros(4, bool), FAMILY_OF_GROUP, table, True)
+        return embed(network.setup, positions, np.zeros(4, bool), with_groups, table, True)
 
-    [gradient] = embedded(table)[1](upstream)
+    outputs, gradient_for = embedded(table)
+    [gradient] = gradient_for(upstream := rng.standard_normal(outputs.shape, np.float32))
     direction = np.sign(gradient) * np.float32(3e-4)
     change = (embedded(table + direction)[0] - embedded(table - direction)[0]) / 2
     expected = (gradient * direction).sum()
     assert (change * upstream).sum() == pytest.approx(expected, rel=0.02)
 
 
-def swept_plainly(routes, table, inputs):
-    outputs = torch.zeros_like(inputs)
-    for index, route in enumerate(routes):
-        for card in route["cards"][: route["length"]]:
-            if card["is_top"]:
-                reach = torch.ones(LANES)
-            outputs[index, card["once_uncovered"].tolist()] += reach
-            total = table[card["rows"].tolist()].sum(0) + inputs[
-                index, card["inputs"].tolist()
-            ].sum(0)
-            reach = reach * (1 + total.atan().sin()) / 2
-            outputs[index, card["once_lifted"].tolist()] += reach
+@pytest.mark.parametrize("shape", [(1, 5, 3), (7, 16, 32), (9, 20, 37)])
+def test_a_compiled_linear_layer_is_a_matrix_product(shape):
+    (rows, inner, width), rng = shape, np.random.default_rng(0)
+    inputs, weight, bias, outputs = (
+        rng.standard_normal(it, np.float32)
+        for it in [(rows, inner), (inner, width), width, (rows, width)]
+    )
+    dense.linear(inputs, weight, bias, outputs, rows)
+    np.testing.assert_allclose(outputs, inputs @ weight + bias, atol=1e-5)
+
+
+def swept_plainly(route, table, inputs, count):
+    outputs = torch.zeros(count, LANES)
+    for card in route["cards"][: route["length"]]:
+        if card["is_top"]:
+            reach = torch.ones(LANES)
+        outputs[card["once_uncovered"].tolist()] += reach
+        total = table[card["rows"].tolist()].sum(0) + inputs[card["inputs"].tolist()].sum(0)
+        reach = reach * (1 + total.atan().sin()) / 2
+        outputs[card["once_lifted"].tolist()] += reach
     return outputs
 
 
-@both_games
-def test_a_sweep_and_its_gradients_are_those_of_plain_torch(game):
-    positions = episodes_of(mid_game(game)[:2])["position"].copy()
-    routes, vectors = find_routes(new_network(game, "moves").setup, positions), 128
-    assert routes["length"].tolist() == positions["height"].sum(1).tolist()
-    torch.manual_seed(0)
-    table = (torch.randn(CARD_ROWS, LANES) + 0.5).requires_grad_()
-    inputs, upstream = torch.randn(2, 2, vectors, LANES)
-    plain = swept_plainly(routes, table, inputs.requires_grad_())
-    expected = plain, *torch.autograd.grad(plain, [table, inputs], upstream)
+def corrected_plainly(layers, sweeps, route, embedded, piles):
+    def linear(name, *inputs):
+        return layers.linear(f"sweeps.{name}", torch.cat(inputs, -1))
 
-    table, inputs, upstream = (it.detach().flatten(1).numpy() for it in (table, inputs, upstream))
-    outputs, gradient = sweep(routes, vectors * LANES, table, inputs, True)
-    for compiled, wanted in zip((outputs, *gradient(upstream)), expected, strict=True):
-        np.testing.assert_allclose(compiled, wanted.detach().flatten(1), atol=1e-4)
+    pooled, groups = map(layers.normed, (embedded[:POOLED], embedded[POOLED:].view(GROUPS, WIDTH)))
+    sides = {"pile": groups[:piles], "rank": groups[FIRST_RANK : FIRST_RANK + RANKS]}
+    context = dict(zip(sides, linear("context", pooled).chunk(2), strict=True))
+    totals, faces = dict.fromkeys(sides, 0), torch.zeros(4 * RANKS, LANES)
+    for count in range(sweeps):
+        gates = [
+            linear(f"{count}.{it}_gates", sides[it]).view(-1, LANES) for it in ("rank", "pile")
+        ]
+        inputs = torch.cat([linear(f"{count}.face_gates", faces) if count else faces, *gates])
+        sizes, table = [4 * RANKS, 3 * RANKS, 2 * piles], layers.weights(f"sweeps.{count}.table")
+        faces, *told = swept_plainly(route, 6 * table, inputs, sum(sizes)).split(sizes)
+        for side, heard in zip(("rank", "pile"), told, strict=True):
+            notes = linear(f"{count}.{side}_notes", sides[side], heard.view(len(sides[side]), -1))
+            notes = (notes + context[side]).relu()
+            sides[side], totals[side] = sides[side] + notes, totals[side] + notes.sum(0)
+    hidden = linear("hidden", 0.05 * totals["pile"], 0.05 * totals["rank"], 0.3 * pooled)
+    return linear("heads", hidden.tanh())
+
+
+@pytest.mark.parametrize(("game", "sweeps"), [("mount_olympus", 1), ("castle_mount", 3)])
+def test_the_second_stage_and_its_gradients_are_those_of_plain_torch(game, sweeps):
+    network = in_training(game, sweeps=sweeps)
+    layers, setup = network.module, network.setup
+    positions = episodes_of(mid_game(game)[:2])["position"].copy()
+    routes = find_routes(setup, positions)
+    assert routes["length"].tolist() == positions["height"].sum(1).tolist()
+    embedded = torch.rand(2, POOLED + GROUPS * WIDTH, requires_grad=True)
+    inputs, upstream = [embedded, *layers.sweeps.parameters()], 100 * torch.randn(2, 3)
+    compiled = second_stage.corrections(setup, layers, sweeps, positions, embedded)
+    plain = [
+        corrected_plainly(layers, sweeps, *it, setup.rules.piles)
+        for it in zip(routes, embedded, strict=True)
+    ]
+    both = (
+        [it, *torch.autograd.grad(it, inputs, upstream)] for it in (compiled, torch.stack(plain))
+    )
+    for ours, wanted in zip(*both, strict=True):
+        assert wanted.any()
+        torch.testing.assert_close(ours, wanted, rtol=0, atol=1e-3 * wanted.abs().max().item())
+
+
+def test_the_first_stage_is_pulled_toward_the_second():
+    states, network = mid_game("castle_mount"), in_training("castle_mount", sweeps=1)
+    first, second = network.module.heads.bias, network.module.sweeps.heads.bias
+    second.data += 0.5
+    signs = torch.ones(len(returns := network(states).returns))
+    signs[::2] = -1  # Errors that cancel teach the sum nothing.
+    (returns * signs).sum().backward()
+    assert first.grad[1] < -10 * second.grad[1].abs()
 
 
 def test_a_new_second_stage_judges_the_first_stages_best_moves_as_that_did():
     run, states = find_run("pretrained-v3", CASTLE_MOUNT), mid_game("castle_mount")
-    grown = new_network("castle_mount", "moves", sweeps=2)
-    grown.load(grown.starting_from(run.weights.arrays))
-    before, after = (-np.sort(-it.judge(states)[0]) for it in (network_of(run), grown))
+    grown = as_it_plays(new_network("castle_mount", init="pretrained-v3", sweeps=2))
+    before, after = (-np.sort(-it.logits(states)) for it in (network_of(run), grown))
     np.testing.assert_allclose(after[:, :FINALISTS], before[:, :FINALISTS], atol=1e-3)
     assert np.isfinite(before[:, FINALISTS]).any()
     assert not np.isfinite(after[:, FINALISTS]).any()
 
 
 def test_a_second_stage_judges_a_state_alike_in_any_batch():
-    states, network = mid_game("castle_mount"), new_network("castle_mount", "moves", sweeps=2)
-    weights = in_training("castle_mount", "moves", sweeps=2)[1].state_dict()
-    network.load({name: it.numpy() for name, it in weights.items()})
-    alone = [network.judge(states[row])[0][0] for row in range(len(states))]
-    np.testing.assert_array_equal(alone, network.judge(states)[0])
+    states, network = mid_game("castle_mount"), as_it_plays(in_training("castle_mount", sweeps=2))
+    alone = [network.logits(states[row])[0] for row in range(len(states))]
+    np.testing.assert_array_equal(alone, network.logits(states))
 
 
 def test_a_mask_may_leave_a_second_stage_nothing_to_judge():
-    states, (network, _) = mid_game("castle_mount"), in_training("castle_mount", "moves", sweeps=1)
-    assert len(network.forward(states, np.zeros_like(states.masks())).logits) == 0
-
-
-def test_a_table_from_before_the_digging_facts_judges_the_same_once_upgraded():
-    run, states = find_run("pretrained-v1", CASTLE_MOUNT), mid_game("castle_mount")
-    old, new = network_of(run), network_of(run)
-    upgraded = new.upgraded(run.weights.arrays)
-    new.load(upgraded)
-    assert len(upgraded["table"]) > len(run.weights.arrays["table"])
-    np.testing.assert_equal(new.judge(states), old.judge(states))
+    states, network = mid_game("castle_mount"), in_training("castle_mount", sweeps=1)
+    assert len(network(states, np.zeros_like(states.masks())).logits) == 0

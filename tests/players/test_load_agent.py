@@ -57,3 +57,34 @@ def test_a_run_knows_its_game(tiny_run):
     assert len(load_agent(tiny_run, GAME).act_states(dealt(GAME), rng)) == 3
     with pytest.raises(ValueError, match="unknown agent"):
         load_agent("nobody")
+
+
+REMEMBERING = """
+class Agent:
+    def reset(self):
+        self.turns = 0
+
+    def act(self, turn):
+        self.turns += 1
+        return turn.moves[self.turns % len(turn.moves)]
+
+class Batched(Agent):
+    def act_batch(self, observations, masks):
+        self.turns += 1
+        return [mask.nonzero()[0][self.turns % mask.sum()] for mask in masks]
+"""
+
+
+@pytest.mark.parametrize("name", ["remembering:Agent", "remembering:Batched"])
+def test_an_agent_with_a_memory_plays_the_moves_that_evaluate_does(name, tmp_path):
+    (tmp_path / "remembering.py").write_text(REMEMBERING)
+    test_it_plays_the_moves_that_evaluate_does(name)
+
+
+def test_a_mistyped_reward_is_refused():
+    def agent(turn):
+        return turn.moves[0]
+
+    agent.reward = "Shaped"
+    with pytest.raises(ValueError, match="unknown reward 'Shaped'"):
+        evaluate(GAME, [agent], 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from solitaire_agents import compare, evaluate
-from solitaire_agents.players import replying
+from solitaire_agents.players import own
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.players.table import seat
@@ -62,10 +62,56 @@ def test_a_third_bad_reply_loses_that_game_and_the_evaluation_goes_on():
 
 
 def test_a_reply_that_is_not_text_and_a_failed_call_each_name_the_agent():
-    with pytest.raises(InputError, match="agent chat, on deal 1: reply must return text, not None"):
+    with pytest.raises(InputError, match="agent chat, on deal 1: a reply must be text, not None"):
         evaluate(SMALL, {"chat": Talker(None)}, 1)
     with pytest.raises(AgentError, match="agent chat failed on deal 1: TypeError"):
         evaluate(SMALL, {"chat": Talker(preamble=None)}, 1)
+
+
+class BatchTalker:
+    """Its first try at each turn is refused if the prompt has an odd length."""
+
+    trained_with = {"model": "toy-7b", "temperature": 0.5}  # noqa: RUF012
+
+    def __init__(self):
+        self.sizes = []
+
+    def reply_batch(self, conversations):
+        self.sizes.append(len(conversations))
+        return [hesitant_reply(messages) for messages in conversations]
+
+
+def hesitant_reply(messages):
+    prompt = messages[-1]["content"]
+    return "?" if len(prompt) % 2 and "refused" not in prompt else Talker().reply(messages)
+
+
+def test_replies_in_batches_play_the_same_games_in_far_fewer_calls():
+    single, batched = Talker(), BatchTalker()
+    single.reply = hesitant_reply
+    evaluate(SMALL, {"single": single, "batched": batched}, "1-20", out=OUT)
+    games = {(it.agent, it.deal): (it.moves, it.replies) for it in read_games(OUT)}
+    assert all(games["single", deal] == games["batched", deal] for deal in range(1, 21))
+    replies = [it for deal in range(1, 21) for turn in games["batched", deal][1] for it in turn]
+    assert len(replies) == sum(batched.sizes) > 3 * len(batched.sizes)
+
+
+def test_the_tables_show_the_model_its_settings_and_the_share_of_refused_replies():
+    results = evaluate(SMALL, [BatchTalker()], "1-5", out=OUT)
+    replies = [reply for game in read_games(OUT) for turn in game.replies for reply in turn]
+    share = replies.count("?") / len(replies)
+    assert 0 < share == pytest.approx(results["BatchTalker"].share_refused)
+    for table in (str(results), results.to_markdown(), str(compare([OUT]))):
+        assert all(word in table for word in ("toy-7b", "temperature", f"{share:.1%}"))
+    assert "toy-7b" in results.to_csv()
+
+
+@pytest.mark.parametrize("answer", [lambda count: ["deal"] * (count + 1), lambda count: "ab"])
+def test_a_batch_of_the_wrong_number_of_replies_is_refused(answer):
+    talker = BatchTalker()
+    talker.reply_batch = lambda conversations: answer(len(conversations))
+    with pytest.raises(InputError, match="reply_batch must return a list of 2 replies"):
+        evaluate(SMALL, [talker], "1-2")
 
 
 def test_an_agent_that_acts_may_have_a_reply_method_of_its_own():
@@ -80,7 +126,7 @@ def test_a_resume_asks_only_about_the_game_whose_line_was_torn(damage):
     evaluate(SMALL, [Talker(preamble='"]}\r\n')], "1-3", out=OUT)
     games, (first, second, third) = games_of(OUT), GAMES.read_bytes().splitlines()
     GAMES.write_bytes(b"\n".join([first, damage(second), third]))
-    evaluate(SMALL, [talker := Talker()], "1-3", out=OUT, resume=True)
+    evaluate(SMALL, [talker := Talker(preamble='"]}\r\n')], "1-3", out=OUT, resume=True)
     assert games_of(OUT) == games
     assert len(talker.heard) == len(games["Talker", 2][0])
 
@@ -106,11 +152,11 @@ def test_a_worker_that_fails_loses_no_finished_game(monkeypatch):
 def test_long_replies_keep_their_ends_within_the_stated_sizes():
     evaluate(SMALL, [Talker("x" * 50_000 + "end")], 1, out="one")
     [game] = read_games("one")
-    assert game.replies[0][0] == "..." + "x" * (replying.MAX_REPLY_CHARACTERS - 6) + "end"
+    assert game.replies[0][0] == "..." + "x" * (own.MAX_REPLY_CHARACTERS - 6) + "end"
 
     evaluate("mount_olympus", [Talker("short", preamble="🂡" * 10_000 + "\n")], 1, out=OUT)
     [game] = read_games(OUT)
-    assert 0.4 < len(json.dumps(game.replies)) / replying.MAX_REPLY_BYTES_A_GAME <= 1
+    assert 0.4 < len(json.dumps(game.replies)) / own.MAX_REPLY_BYTES_A_GAME <= 1
     assert game.replies[0][0] == "short"
     assert [turn[-1].split()[-1] for turn in game.replies] == game.moves
 

@@ -33,7 +33,7 @@ def test_seeds_are_grouped_across_saved_results_and_their_training_is_reported()
     results = compare(["a", "b"])
     assert {row.name for row in results.ranking()} == {"ppo-*", "win", "ppo-1+search:30"}
     assert "| ppo-1+search:30 | 30 |" in results.to_markdown()
-    assert "Learning curves" in as_html(results, Path("a"))
+    assert "Learning curves" in as_html(results)
 
 
 @pytest.mark.parametrize("agent", ["win", "win+search"])

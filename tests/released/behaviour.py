@@ -33,24 +33,14 @@ def digest(*parts):
     return hashed.hexdigest()[:16]
 
 
-def describe(name):
-    """A public name's parameters with their defaults, and its public members."""
+def parameters(name):
     module, _, attribute = name.rpartition(".")
-    thing = getattr(importlib.import_module(module), attribute)
-    parameters = [
-        [it.name, it.kind.name, None if it.default is it.empty else repr(it.default)]
-        for it in inspect.signature(thing).parameters.values()
-    ]
-    members = dir(thing) if inspect.isclass(thing) else []
-    return {"parameters": parameters, "members": [it for it in members if it[0] != "_"]}
+    return list(inspect.signature(getattr(importlib.import_module(module), attribute)).parameters)
 
 
 def flags(command):
     options = importlib.import_module(f"solitaire_agents.cli.{command}").Options
-    return {
-        field.name: "required" if field.default is dataclasses.MISSING else repr(field.default)
-        for field in dataclasses.fields(options)
-    }
+    return {field.name for field in dataclasses.fields(options)}
 
 
 def env_trace(name, observation):

@@ -1,25 +1,25 @@
 import csv
 import random
+import socket
 import sys
-import threading
 import traceback
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from own_learners import SMALL, Replaying, Troubled
+from own_learners import SMALL, Converging, Replaying, Troubled
 from own_networks import Ahead
-from solitaire_agents import TrainOptions, evaluate, train
-from solitaire_agents.networks.lookup import NETWORKS, Design, find_design
-from solitaire_agents.networks.policy import Policy
+from solitaire_agents import ActorCritic, TrainOptions, evaluate, train
+from solitaire_agents.networks.design import NETWORKS
 from solitaire_agents.storage import files
 from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.packing import pack, unpack
 from solitaire_agents.storage.runs import read_run
-from solitaire_envs import CASTLE_MOUNT, Game, StateBuffer, States
+from solitaire_envs import Game, StateBuffer, States
 from solitaire_envs.rules.importing import UserCodeError
 
 pytestmark = pytest.mark.usefixtures("without_charts")
@@ -86,6 +86,7 @@ def test_a_bad_learner_gets_one_line_and_leaves_no_folder(learner, cause, refusa
     [
         ("raise", UserCodeError, 32),
         ("ctrl-c", KeyboardInterrupt, 56),
+        ("sigterm", KeyboardInterrupt, 56),
         ("ctrl-c twice", KeyboardInterrupt, 32),
     ],
 )
@@ -112,7 +113,7 @@ def test_a_kill_between_any_two_writes_loses_nothing(unbroken, monkeypatch):
         draft.replace(path)
 
     monkeypatch.setattr(files, "_replace", replace_some)
-    monkeypatch.setattr("solitaire_agents.training.run.checks.draw_curve", lambda *_: None)
+    monkeypatch.setattr("solitaire_agents.training.checks.charts.render", lambda *_: b"")
     for writes in range(4, 100):  # Each try gets one write further than the last.
         writes_left = iter(range(writes, -100, -1))
         try:
@@ -135,18 +136,40 @@ def test_a_run_is_a_good_guest(unbroken):
     assert states() == before
 
 
-def test_another_threads_draws_do_not_change_the_first_weights():
-    class Disturbed(Ahead):
-        def __init__(self, *arguments):
-            other = threading.Thread(target=torch.rand, args=(next(draws),))
-            other.start()
-            other.join()
-            super().__init__(*arguments)
+def test_a_run_that_stopped_itself_is_finished_until_it_gets_a_larger_budget():
+    options = {"policy": Ahead, "learner": Converging, "out": "run", "resume": True, **SMALL}
+    for _ in range(2):
+        run = read_run(train(TrainOptions(**options)))
+        assert (run.curve[-1][0], run.is_finished) == (24, True)
+    assert read_run(train(TrainOptions(**options | {"steps": 104}))).curve[-1][0] == 104
 
-    draws, design = iter([1, 2]), Design("Disturbed", Disturbed, {})
-    networks = (design.build(CASTLE_MOUNT, "shaped") for _ in range(2))
-    first, second = (Policy(it, np.random.default_rng(0)).module for it in networks)
-    assert torch.equal(first.heads.weight, second.heads.weight)
+
+def test_each_learner_gets_its_own_copy_of_a_list_option():
+    class Popping(Replaying):
+        def __init__(self, policy, envs, rng, rates):
+            super().__init__(policy, envs, rng, rates.pop())
+
+    options = {"policy": Ahead, "learner": Popping, "learner_options": {"rates": [0.1]}}
+    group = train(TrainOptions(seeds=[0, 1], **options, **SMALL | {"steps": 8}))
+    assert read_run(group / "seed-1").options["learner_options"] == {"rates": [0.1]}
+
+
+def test_a_resume_with_an_edited_learner_says_so_now_and_in_its_results(monkeypatch):
+    options = {"policy": Ahead, "learner": Troubled, "out": "run", "resume": True, **SMALL}
+    train(TrainOptions(**options | {"steps": 16}))
+    train(TrainOptions(**options | {"steps": 32}))
+    assert "edited" not in str(evaluate(SMALL["game"], ["run"], 1))
+    monkeypatch.setattr(Replaying.__init__, "__defaults__", (0.5,))
+    with pytest.warns(UserWarning, match="Troubled has been edited"):
+        train(TrainOptions(**options))
+    assert "its learner was edited" in str(evaluate(SMALL["game"], ["run"], 1))
+
+
+def test_no_file_of_a_run_names_the_machine(unbroken):
+    names = [file.name for file in unbroken.rglob("*")]
+    assert any(name.startswith("events.out.tfevents") for name in names)
+    assert not any(f".{socket.gethostname()}." in name for name in names)
+    assert str(unbroken.parent) not in (unbroken / "config.json").read_text()
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -156,7 +179,8 @@ def test_a_policy_lists_moves_by_row_and_passes_over_a_row_that_has_ended(name):
         states = States.concatenate(
             [states[0], states[1].step(states[1].masks().argmin(1))[0], states[2]]
         )
-    policy = Policy(find_design(name, {}).build(states.rules, "shaped"), np.random.default_rng(0))
+    shown = "features" if name == "mlp" else "cards"
+    policy = ActorCritic(gym.make("CastleMountTiny-v0", observation=shown), name)
     rows, actions, logits, returns = policy(states)
     assert set(rows) == {0, 2}
     assert sorted(zip(rows, actions, strict=True)) == list(zip(rows, actions, strict=True))

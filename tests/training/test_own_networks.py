@@ -12,7 +12,7 @@ import own_networks
 from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main
-from solitaire_agents.networks.lookup import find_design
+from solitaire_agents.networks.naming import find_named
 from solitaire_agents.storage.runs import read_run
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
@@ -41,7 +41,7 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
         ("pathlib:Path", "not a subclass of torch.nn.Module"),
         ("own_networks:Flat --policy-options depth=3", "unexpected keyword argument 'depth'"),
         ("own_networks:Flat --policy-options width", "NAME=VALUE"),
-        ("moves --policy-options depth=3", "has no option 'depth'"),
+        ("moves --policy-options depth=3", "unexpected keyword argument 'depth'"),
         ("moves --policy-options sweeps=1.5", "sweeps must be a whole number from 0 to 16"),
         ("own_networks:Layered --policy-options layer=unsaved", "made again from its weights"),
         ("own_networks:Layered --policy-options layer=extra_state", "is dict, not a tensor"),
@@ -54,7 +54,7 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
     ],
 )
 def test_a_bad_policy_gets_one_line_before_a_folder_is_made(policy, cause, refusal):
-    assert cause in refusal(f"train --policy {policy} --out run")
+    assert cause in refusal(f"train --policy {policy} --steps 1 --out run")
     assert not list(Path().iterdir())
 
 
@@ -96,7 +96,7 @@ def layered(layer, tiny, **options):
     return TrainOptions(game="castle_mount_tiny", **tiny | chosen | {"steps": 256} | options)
 
 
-@pytest.mark.filterwarnings("ignore:.*dropout is off", "error:.*first ratio is not 1")
+@pytest.mark.filterwarnings("ignore:.*dropout is off")
 @pytest.mark.parametrize(
     "layer",
     [
@@ -117,8 +117,6 @@ def test_any_ordinary_layer_learns_and_then_scores_as_its_check_did(layer, tiny)
 def test_the_user_is_told_of_what_ppo_cannot_honour(tiny):
     with pytest.warns(UserWarning, match="dropout is off"):
         train(layered("transformer", tiny, steps=1))
-    with pytest.warns(UserWarning, match="first ratio is not 1"):
-        train(layered("noisy", tiny, steps=1))
 
 
 def test_how_a_parameter_is_laid_out_does_not_change_what_it_learns(tiny):
@@ -126,7 +124,6 @@ def test_how_a_parameter_is_laid_out_does_not_change_what_it_learns(tiny):
     np.testing.assert_allclose(by_row["layer.matrix"], by_column["layer.matrix"], atol=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:.*first ratio is not 1")
 def test_a_resume_goes_on_with_every_source_of_randomness(tiny):
     def interrupt(locals_, _):
         if locals_["self"].num_timesteps > 256:
@@ -174,12 +171,18 @@ class Net(torch.nn.Module):
 
 def test_a_class_in_a_script_is_found_without_running_the_rest():
     Path("try-2.py").write_text(SCRIPT + "run = train(TrainOptions(policy=Net))\nraise SystemExit")
-    assert find_design("try-2.py:Net", {}).kind(None, None).heads.in_features == 3
-    shutil.copy("try-2.py", "as_in_format_2.py")
-    assert find_design("as_in_format_2:Net", {}).kind.reads_afterstates
+    assert find_named("policy", "try-2.py:Net", {})(None, None).heads.in_features == 3
     assert not Path("runs").exists()
     with pytest.raises(InputError, match="defines no Other"):
-        find_design("try-2.py:Other", {})
+        find_named("policy", "try-2.py:Other", {})
+
+
+def test_a_version_2_run_whose_class_is_in_a_script_resumes_without_running_that(resume):
+    shutil.unpack_archive(FIXTURE, "run")
+    Path("script.py").write_text("from own_networks import Flat\ntrain(None)")
+    config = Path("run/config.json")
+    config.write_text(config.read_text().replace("own_networks:Flat", "script:Flat"))
+    assert resume(Path("run")) == 0
 
 
 @pytest.mark.slow

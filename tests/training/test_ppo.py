@@ -1,4 +1,3 @@
-import copy
 import multiprocessing
 import sys
 from pathlib import Path
@@ -6,6 +5,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
@@ -13,6 +13,7 @@ from stable_baselines3.common.logger import Logger
 
 from processes import PATIENCE
 from solitaire_agents import SB3VecEnv, TrainOptions, evaluate, train
+from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.runs import read_run
 
 GAME = "castle_mount_tiny"
@@ -31,7 +32,7 @@ class Calling(BaseCallback):
         raise NotImplementedError
 
 
-def test_an_update_equals_maskable_ppos_on_the_same_rollout():
+def test_an_update_equals_that_of_the_librarys_own_policy_on_the_same_rollout():
     settings = {"gamma": 0.9, "gae_lambda": 0.7, "learning_rate": 0.01, "batch_size": 128}
     theirs = MaskablePPO(
         "MlpPolicy",
@@ -46,8 +47,17 @@ def test_an_update_equals_maskable_ppos_on_the_same_rollout():
     theirs.set_logger(Logger(None, []))
 
     def lend_the_rollout(model):
-        theirs.policy.load_state_dict(model.policy.module.state_dict())
-        theirs.rollout_buffer = copy.deepcopy(model.rollout_buffer)
+        theirs.policy.load_state_dict(model.policy.network.module.state_dict())
+        ours, last = model.rollout_buffer, torch.tensor(model._last_obs)
+        columns = ours.observations, ours.actions, ours.rewards, ours.episode_starts
+        for *step, masks in zip(*columns, ours.action_masks, strict=True):
+            with torch.no_grad():
+                judged = theirs.policy.evaluate_actions(
+                    torch.tensor(step[0]), torch.tensor(step[1]).flatten(), masks
+                )
+            theirs.rollout_buffer.add(*step, *judged[:2], action_masks=masks)
+        last_values = theirs.policy.predict_values(last).detach()
+        theirs.rollout_buffer.compute_returns_and_advantage(last_values, model._last_episode_starts)
 
     sizes = {"steps": 128, "envs": 16, "rollout_steps": 8, "epochs": 4, "validation_deals": 1}
     options = TrainOptions(
@@ -83,13 +93,36 @@ def test_the_rate_falls_in_a_line_unless_a_callback_sets_its_own(tiny):
 
 
 @pytest.mark.parametrize("steps", [208, 256])
-def test_a_callback_may_stop_a_run_which_then_resumes_as_if_it_never_had(steps, tiny, tiny_run):
-    options = TrainOptions(out="run", resume=True, **tiny)
-    run = train(options, callback=Calling(step=lambda model: model.num_timesteps < steps))
-    assert read_run(run).curve[-1][0] == steps
-    assert (
-        read_run(train(options), "last").weights.digest == read_run(tiny_run, "last").weights.digest
+def test_a_run_that_a_callback_stops_is_finished(steps, tiny):
+    options = TrainOptions(game=GAME, policy="mlp", out="run", resume=True, **tiny)
+    train(options, callback=Calling(step=lambda model: model.num_timesteps < steps))
+    run = read_run(train(options))
+    assert (run.curve[-1][0], run.is_finished) == (steps, True)
+
+
+@pytest.mark.parametrize("setting", [{"target_kl": 1e-9}, {"normalize_advantage": False}])
+def test_any_of_the_librarys_settings_takes_effect(setting, tiny):
+    options = TrainOptions(game=GAME, policy="mlp", checks=1, **tiny)
+    changing = Calling(training_start=lambda model: vars(model).update(setting))
+    usual, changed = (read_run(train(options, callback=it), "last") for it in (Calling(), changing))
+    assert usual.weights.digest != changed.weights.digest
+
+
+def test_soap_and_the_dropping_of_games_resume_exactly(tiny):
+    def interrupt(model):
+        if model.num_timesteps > 256:
+            raise KeyboardInterrupt
+        return True
+
+    settings = {"optimizer": "soap", "drop_decided": True, "policy_options": {"sweeps": 1}}
+    options = {"game": GAME, "checks": 2, **settings, **tiny}
+    with pytest.raises(KeyboardInterrupt):
+        train(TrainOptions(out="run", **options), callback=Calling(step=interrupt))
+    resumed, unbroken = (
+        train(TrainOptions(out=it, resume=True, **options)) for it in ("run", "new")
     )
+    assert read_run(resumed, "last").weights.digest == read_run(unbroken, "last").weights.digest
+    assert read_history(resumed, POLICY).checks[-1]["rollout/dropped"] > 0
 
 
 def test_sb3s_own_callbacks_work_with_an_env_that_shows_the_policys_observation(tiny):
@@ -105,14 +138,22 @@ def test_sb3s_own_callbacks_work_with_an_env_that_shows_the_policys_observation(
         train(options, callback=evaluating("features"))
 
 
-def test_a_zip_that_a_callback_saved_in_the_last_release_plays_as_it_did():
-    saved = Path(__file__).parents[1] / "fixtures" / "saved-by-callback-0.2.zip"
-    assert evaluate(GAME, {"it": saved}, "1-4")["it"].outcomes["moves"].tolist() == [
-        12,
-        13,
-        19,
-        222,
-    ]
+@pytest.mark.parametrize(
+    ("name", "moves"), [("0.2", [12, 13, 19, 222]), ("v3", [12, 27, 294, 260])]
+)
+def test_a_zip_that_a_callback_saved_in_an_earlier_release_plays_as_it_did(name, moves):
+    saved = Path(__file__).parents[1] / "fixtures" / f"saved-by-callback-{name}.zip"
+    assert evaluate(GAME, {"it": saved}, "1-4")["it"].outcomes["moves"].tolist() == moves
+
+
+def test_a_zip_that_a_callback_saves_plays_like_the_run_and_learns_on(tiny):
+    saving = Calling(training_end=lambda model: model.save("model.zip"))
+    train(TrainOptions(game=GAME, out="run", checks=1, **tiny), callback=saving)
+    zipped, last = evaluate(GAME, ["model.zip", "run@last"], "1-10").values()
+    assert zipped.outcomes["moves"].tolist() == last.outcomes["moves"].tolist()
+    model = MaskablePPO.load("model.zip", SB3VecEnv(GAME, 16, observation="cards", reward="shaped"))
+    before = model.policy.network.weights()["table"]
+    assert (model.learn(128).policy.network.weights()["table"] != before).any()
 
 
 @pytest.mark.slow

@@ -7,20 +7,22 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import traceback
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from safetensors.numpy import load_file
 
 from agent_support import flags
 from own_learners import SMALL, Troubled
 from own_networks import Ahead
 from processes import PATIENCE, python, wait_until, waiting_workers
 from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.runs import read_run
-from solitaire_agents.training.run import team
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
 
@@ -63,27 +65,32 @@ def test_a_run_goes_on_with_another_number_of_processes(unbroken):
 
 
 def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.training.launch.processes._BYTES_A_PROCESS", 10**15)
+    monkeypatch.setattr("solitaire_agents.training.processes._BYTES_A_PROCESS", 10**15)
     assert "2 processes need more than" in refusal("train --processes 2")
 
 
 @slow
 @pytest.mark.parametrize(("processes", "mean"), [(2, 1.5), (3, 2)])
-def test_gradients_are_averaged_and_each_process_has_its_own_games(processes, mean):
-    options = dataclasses.replace(TROUBLED, learner="own_learners:Averaging", steps=2)
-    run = train(dataclasses.replace(options, processes=processes))
+def test_every_network_is_averaged_and_each_process_has_its_own_games(processes, mean):
+    options = {"learner": "own_learners:Averaging", "steps": 2 * processes, "checks": 2}
+    run = train(dataclasses.replace(TROUBLED, processes=processes, **options))
     first, last = (read_run(run, it).weights.arrays["heads.bias"] for it in ("0", "last"))
-    np.testing.assert_allclose(first - last, mean, rtol=1e-6)
+    np.testing.assert_allclose(last - first, 2 * mean, rtol=1e-6)
+    assert read_history(run, POLICY).checks[-1]["own"] == mean
+    assert len({Path(f"own-{rank}").read_text() for rank in range(processes)}) == 1
     assert Path("deals-0").read_text() != Path("deals-1").read_text()
 
 
 @slow
-def test_ppo_and_the_guide_give_the_same_weights_in_a_sweep_on_workers(tiny):
+def test_ppo_and_the_guide_give_the_same_weights_in_a_group_on_workers(tiny):
     options = {"processes": 2, "guide_games": 20, "game": "mount_olympus_small", **tiny}
     alone = read_run(train(TrainOptions(seed=1, **options)))
-    in_sweep = train(TrainOptions(seeds=[1], workers=2, **options)) / "seed-1"
-    assert last_weights(in_sweep).digest == last_weights(alone.folder).digest
-    assert read_run(in_sweep).read_guide().digest == alone.read_guide().digest
+    in_group = train(TrainOptions(seeds=[1], workers=2, **options)) / "seed-1"
+    assert last_weights(in_group).digest == last_weights(alone.folder).digest
+    guides = (
+        load_file(Path(it, "guide-checkpoint.safetensors")) for it in (in_group, alone.folder)
+    )
+    np.testing.assert_equal(*(it["table"] for it in guides))
 
 
 @slow
@@ -92,13 +99,11 @@ def test_ppo_and_the_guide_give_the_same_weights_in_a_sweep_on_workers(tiny):
     [
         ("raise", UserCodeError, "process 1 failed"),
         ("die", InputError, "process 1 was killed"),
-        ("hang", InputError, "process 1 gave no answer"),
-        ("update again", InputError, "process 1 fell out of step: it is at an update"),
-        ("drift", InputError, "process 1 fell out of step: its weights"),
+        ("grow", InputError, "different numbers of weights"),
+        ("sigterm", KeyboardInterrupt, "--resume"),
     ],
 )
-def test_a_process_in_trouble_ends_the_run_and_is_named(trouble, error, cause, monkeypatch):
-    monkeypatch.setattr(team, "_PATIENCE_SECONDS", 5 if trouble == "hang" else PATIENCE)
+def test_a_process_in_trouble_ends_the_run_and_is_named(trouble, error, cause):
     Path("trouble").write_text(trouble)
     with pytest.raises(error, match=cause) as caught:
         train(TROUBLED)
@@ -108,15 +113,14 @@ def test_a_process_in_trouble_ends_the_run_and_is_named(trouble, error, cause, m
 
 @slow
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
-def test_a_kill_of_the_first_process_leaves_no_other_and_the_run_resumes(unbroken):
+def test_a_kill_of_the_command_leaves_no_process_and_the_run_resumes(unbroken):
     Path("trouble").write_text("hang")
-    with python(f"{COMMAND} --processes 2", env=ENVIRONMENT) as first:
+    with python(f"{COMMAND} --processes 2", env=ENVIRONMENT) as command:
         wait_until(lambda: waiting_workers(Path()))
-        other = psutil.Process(*waiting_workers(Path()))
-        sockets = [*other.net_connections(), *psutil.Process(first.pid).net_connections()]
-        assert {it.laddr.ip for it in sockets} == {"127.0.0.1"}
-        first.send_signal(signal.SIGKILL)
-    wait_until(lambda: not other.is_running() or other.status() == psutil.STATUS_ZOMBIE)
+        team = psutil.Process(command.pid).children()
+        assert {it.laddr.ip for each in team for it in each.net_connections()} == {"127.0.0.1"}
+        command.send_signal(signal.SIGKILL)
+    wait_until(lambda: all(not it.is_running() or it.status() == "zombie" for it in team))
     Path("trouble").unlink()
     assert last_weights(train(TROUBLED)).digest == last_weights(unbroken).digest
 
@@ -138,3 +142,74 @@ def test_two_torchrun_nodes_with_no_shared_folder_give_the_same_weights(unbroken
         assert (second.communicate(timeout=PATIENCE)[0], second.returncode) == ("", 0)
     assert last_weights("node-0/run").digest == last_weights(unbroken).digest
     assert not list(Path("node-1").iterdir())
+
+
+IMPATIENT = """
+import sys
+from solitaire_agents.cli import main
+from solitaire_agents.training import processes
+
+processes.PATIENCE_SECONDS = 5
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
+"""
+
+
+def impatient(launcher="", more="--processes 2", **options):
+    """The command, with processes that soon give up on each other."""
+    Path("impatient.py").write_text(IMPATIENT)
+    line = COMMAND.replace("-m solitaire_agents.cli", f"{launcher} impatient.py")
+    environment = ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo"}
+    return python(f"{line} {more}", env=environment, stderr=subprocess.PIPE, text=True, **options)
+
+
+def torchrun(more=""):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        where = f"--master-addr 127.0.0.1 --master-port {free.getsockname()[1]}"
+    return f"-m torch.distributed.run --nproc-per-node 2 {where} {more}"
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it names the loopback interface")
+@pytest.mark.parametrize(("rank", "under_torchrun"), [(0, False), (1, False), (0, True)])
+def test_a_process_that_hangs_ends_the_run_and_is_named(rank, under_torchrun):
+    Path("trouble").write_text("hang")
+    Path("last" if rank else "first").touch()
+    with impatient(torchrun() * under_torchrun) as command:
+        assert f"error: process {rank} gave no answer" in command.communicate(timeout=PATIENCE)[1]
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it names the loopback interface")
+def test_torchrun_restarts_a_run_whose_process_was_killed(unbroken):
+    Path("trouble").write_text("hang")
+    with impatient(torchrun("--max-restarts 1"), "--resume") as command:
+        wait_until(lambda: waiting_workers(Path()))
+        Path("trouble").unlink()
+        os.kill(*waiting_workers(Path()), signal.SIGKILL)
+        assert (command.communicate(timeout=PATIENCE), command.returncode)[1] == 0
+    assert last_weights("run").digest == last_weights(unbroken).digest
+
+
+@slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+def test_time_for_which_a_run_is_stopped_is_not_spent_and_ends_no_process():
+    timed = "--processes 2 --learner own_learners:Idle --steps 300"
+    with impatient(more=timed, start_new_session=True) as command:
+        wait_until(Path("run/checks/0.safetensors").exists)
+        time.sleep(1)
+        os.killpg(command.pid, signal.SIGSTOP)
+        time.sleep(20)
+        os.killpg(command.pid, signal.SIGCONT)
+        assert (command.communicate(timeout=PATIENCE), command.returncode)[1] == 0
+    assert read_history(Path("run"), POLICY).seconds < 20
+
+
+@slow
+def test_a_version_3_run_of_two_processes_resumes():
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/run-of-two-processes-v3.zip", "run")
+    begun = {
+        name: read_run(Path("run")).options[name] for name in ("game", "envs", "validation_deals")
+    }
+    run = read_run(train(TrainOptions(policy=Ahead, steps=256, out="run", resume=True, **begun)))
+    assert (run.options["processes"], run.curve[-1][0]) == (2, 256)

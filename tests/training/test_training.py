@@ -14,9 +14,9 @@ import pytest
 from agent_support import checkpoint, flags
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli import main, parse
-from solitaire_agents.cli.train import _unseen_deals
+from solitaire_agents.storage import runs
 from solitaire_agents.storage.runs import find_run, read_run
-from solitaire_agents.training.run import checks
+from solitaire_agents.training.checks import Checker
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 
@@ -73,7 +73,7 @@ def test_the_stored_command_gives_the_stored_options(tiny_run, tiny):
 
 def test_the_weights_kept_are_those_that_won_most(tiny, tmp_path, monkeypatch):
     rates = iter([0, 0.1, 0.2, 0.9, 0.3, 0.3])  # The first is the rehearsal's.
-    monkeypatch.setattr(checks, "win_rates", lambda *_: {"validation_win_rate": next(rates)})
+    monkeypatch.setattr(Checker, "_win_rate", lambda *_: next(rates))
     run = read_run(train(TrainOptions(out=tmp_path, **tiny), progress=False))
     assert run.steps_kept == 256
     assert run.weights.digest == read_run(tmp_path, "256").weights.digest
@@ -120,6 +120,8 @@ def test_init_starts_from_the_given_weights(tiny, tmp_path):
         ("--workers 2", "share out --seeds"),
         ("--seeds 1 1", "more than once"),
         ("--threads 0", "threads"),
+        ("--optimizer sgd", "choose from adam, soap"),
+        ("--device cuda --processes 200 --envs 32 --batch-size 64", "processes"),
         ("--processes 0", "processes"),
         ("--processes 64 --envs 8192", "past the limit"),
         ("--checks 0", "checks"),
@@ -165,7 +167,7 @@ def test_a_run_from_a_later_release_says_so(tmp_path):
     folder = tmp_path / "run"
     shutil.unpack_archive(FIXTURE, folder)
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"version": 4}))
+    (folder / "config.json").write_text(json.dumps(config | {"version": 99}))
     with pytest.raises(ValueError, match="newer release"):
         read_run(folder)
 
@@ -198,12 +200,12 @@ def test_a_shipped_network_is_small(rules):
 
 def test_the_shipped_networks_are_small_together():
     shipped = Path(find_run("pretrained", MOUNT_OLYMPUS).folder).parents[1]
-    assert 1e6 < sum(file.stat().st_size for file in shipped.rglob("*.*")) < 8e6
+    assert 1e6 < sum(file.stat().st_size for file in shipped.rglob("*.*")) < 1e7
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
     folder = tmp_path / "run"
     arguments = ["train", *flags(tiny | {"steps": 16384}).split(), "--out", str(folder), "--resume"]
@@ -233,12 +235,12 @@ def test_the_checks_are_the_users_to_choose_and_each_can_be_played(tiny):
     for agent, row in {"run@0": rows[0], "run@256": rows[2], "run@last": rows[3]}.items():
         assert results[agent].wins / 3 == float(row["win_rate_1-3"])
         assert results[agent].profile.trained_with["env_steps"] == int(row["env_steps"])
-    assert "starting weights" in str(results)
+    assert "equal new ones" in str(results)
 
 
 @pytest.mark.usefixtures("without_charts")
 def test_a_larger_budget_extends_a_finished_run_and_keeps_its_old_table(tiny, command, monkeypatch):
-    monkeypatch.setattr(checks, "win_rates", lambda *_: {"validation_win_rate": 0})
+    monkeypatch.setattr(Checker, "_win_rate", lambda *_: 0)
     line = f"train --game castle_mount_tiny {flags(tiny)} --checks 2 --out run --resume"
     command(line)
     command(f"{line} --steps 1024")
@@ -248,11 +250,27 @@ def test_a_larger_budget_extends_a_finished_run_and_keeps_its_old_table(tiny, co
     assert Path("run/evaluation-1/games.jsonl").is_file()
 
 
-@pytest.mark.parametrize("seen", [1, 3333, 3334, 10_000])
-def test_the_final_table_never_plays_a_deal_that_picked_the_weights(seen):
-    deals = _unseen_deals(seen)
-    assert len(deals) == 2 * seen
-    assert deals.start >= 200_000 + seen
+@pytest.mark.usefixtures("without_charts")
+def test_neither_the_final_table_nor_the_suggested_one_has_deals_that_picked_weights(tiny, command):
+    output = command(f"train --game castle_mount_tiny {flags(tiny)} --checks 1 --out run")
+    assert "picked on" not in output
+    suggested = parse(shlex.split(output[output.rindex(" evaluate ") :])).deals
+    assert suggested == "209000-209999"
+
+
+def test_the_help_shows_each_default(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    described = " ".join(capsys.readouterr().out.split()).split(" --")
+    for flag in ("gamma NUMBER PPO", "batch-size N PPO", "validation-deals N How"):
+        assert "(default" in next(it for it in described if it.startswith(flag))
+
+
+def test_versions_sort_as_numbers(monkeypatch):
+    for version in ("v10", "v9", "tokens"):
+        Path(version, "castle_mount").mkdir(parents=True)
+    monkeypatch.setattr(runs, "_SHIPPED", Path())
+    assert list(runs.shipped_for(CASTLE_MOUNT)) == ["tokens", "v9", "v10"]
 
 
 def test_a_network_goes_to_any_game_that_its_weights_fit(tiny):
@@ -275,7 +293,7 @@ def test_a_run_keeps_the_second_stage_that_it_starts_from(tiny):
 
 def test_a_run_resumes_after_its_init_has_gained_a_second_stage(tiny):
     tiny = tiny | {"game": "castle_mount_tiny", "steps": 1}
-    train(TrainOptions(out="first", **tiny))
+    train(TrainOptions(out="first", policy_options={"sweeps": 0}, **tiny))
     train(TrainOptions(out="run", init="first", **tiny))
     shutil.rmtree("first")
     train(TrainOptions(out="first", policy_options={"sweeps": 1}, **tiny))

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import pytest
 
+import own_learners
+from own_networks import Ahead
 from processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.storage.runs import read_run
-from solitaire_agents.training.run import loop
 from solitaire_agents.workers import cluster, running
 from solitaire_envs.errors import InputError
 from toys import SMALL, faulty, games_of
@@ -104,10 +105,9 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         assert games_of(Path("cluster")) == games_of(Path("local"))
 
         assert solve_deals(SMALL, "1-20", cluster=address) == solve_deals(SMALL, "1-20")
-        monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0.01)  # So each run travels many times.
-        sweep = train(TrainOptions(seeds=[0, 1], cluster=address, **tiny))
-        assert read_run(sweep / "seed-0").weights.digest == read_run(tiny_run).weights.digest
-        last_weights = (read_run(run, "last").weights for run in (sweep / "seed-0", tiny_run))
+        group = train(TrainOptions(seeds=[0, 1], cluster=address, **tiny))
+        assert read_run(group / "seed-0").weights.digest == read_run(tiny_run).weights.digest
+        last_weights = (read_run(run, "last").weights for run in (group / "seed-0", tiny_run))
         assert len({it.digest for it in last_weights}) == 1
         with pytest.raises(AgentError, match="failed on deal 41") as caught:
             evaluate("mount_olympus", [faulty], 41, cluster=address)
@@ -130,3 +130,55 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         scheduler.kill()
         with pytest.raises(InputError, match="lost the scheduler"):
             evaluation.result(PATIENCE)
+
+
+HELD_LEARNER = """
+import os, pathlib, time
+from own_learners import Replaying
+
+class Held(Replaying):
+    def advance(self, share_done):
+        with open({log!r}, "a") as log:
+            print(share_done, file=log)
+        while share_done > 0.5 and pathlib.Path({hold!r}).exists():
+            pathlib.Path({hold!r}).with_name(f"waiting-{{os.getpid()}}").touch()
+            time.sleep(0.05)
+        return super().advance(share_done)
+"""
+
+
+@pytest.mark.slow
+def test_a_run_sends_its_checkpoints_home_and_a_second_worker_goes_on_from_them(tmp_path):
+    log, hold, contact = tmp_path / "log", tmp_path / "hold", tmp_path / "scheduler.json"
+    Path("held.py").write_text(HELD_LEARNER.format(log=str(log), hold=str(hold)))
+    options = {"policy": Ahead, "learner": "held:Held", **own_learners.SMALL}
+    unbroken = train(TrainOptions(**options))
+    hold.touch()
+    with ThreadPoolExecutor(1) as thread, contextlib.ExitStack() as stack:
+        stack.enter_context(
+            python(f"-m dask scheduler --port 0 --scheduler-file {contact} {LOOPBACK}")
+        )
+        wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        worker = f"-m dask worker {address} --nthreads 1 --no-nanny {LOOPBACK}"
+        with python(worker):
+            group = thread.submit(
+                train, TrainOptions(seeds=[0], cluster=address, out="group", **options)
+            )
+            run = Path("group/seed-0")
+            wait_until(lambda: group.done() or (run / "checks/32.safetensors").exists())
+            wait_until(lambda: group.done() or len(read_run(run).curve) == 2)
+        wait_until(
+            lambda: (
+                not any(
+                    psutil.pid_exists(it) and psutil.Process(it).status() != "zombie"
+                    for it in waiting_workers(tmp_path)
+                )
+            )
+        )
+        hold.unlink()
+        log.unlink()
+        with python(worker):
+            group.result(PATIENCE)
+    assert float(log.read_text().split()[0]) == pytest.approx(1 / 3)
+    assert read_run(run, "last").weights.digest == read_run(unbroken, "last").weights.digest

@@ -5,6 +5,7 @@ import importlib
 import importlib.metadata
 import io
 import logging
+import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from solitaire_agents.cli.flags import read_flags
+from solitaire_agents.workers.interrupts import handled_by
 from solitaire_envs.errors import InputError, check_choice
 
 PROGRAM = "solitaire-rl"
@@ -40,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A name may not fit the terminal's encoding.
     try:
-        with _messages_on_stderr():
+        with _messages_on_stderr(), handled_by(signal.default_int_handler):
             _command(argv[0]).run(parse(argv))
     except (InputError, OSError) as error:
         names_a_file = isinstance(error, OSError) and error.filename

@@ -78,14 +78,11 @@ def _agents(*names: str) -> None:
 
 
 def _training() -> None:
-    from solitaire_agents.training.launch.launching import for_rehearsal
-    from solitaire_agents.training.launch.planning import plan_of
-    from solitaire_agents.training.run.running import rehearse
-    from solitaire_agents.training.run.team import Team
+    from solitaire_agents.training.loop import rehearse
+    from solitaire_agents.training.plan import plan_of
 
-    two_stages = TrainOptions(game="castle_mount", policy_options={"sweeps": 1})
-    for options in (TrainOptions(guide_games=1), two_stages):
-        rehearse(Team(), for_rehearsal(plan_of(options.settled())), None)
+    for options in (TrainOptions(guide_games=1), TrainOptions(game="castle_mount")):
+        rehearse(plan_of(options.settled()), "cpu")
     game = Game("mount_olympus", 1)
     for observation in OBSERVATIONS:
         setup = Setup(game.rules, observation=observation)

@@ -13,7 +13,7 @@ from solitaire_agents.cli.shared import (
 )
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.storage.runs import has_pretrained
+from solitaire_agents.storage.runs import shipped_for
 
 _BASELINES = ("random", "heuristic")
 _DEFAULT_AGENTS = (*_BASELINES, "pretrained")
@@ -25,8 +25,8 @@ class Options(JobOptions, ReportOptions, GameOptions):
 
     agents: tuple[str, ...] = _DEFAULT_AGENTS
     """Any of random, heuristic, search, pretrained, pretrained-search, pretrained-tokens, a run
-    folder, a sweep, RUN+search, RUN+sample, an SB3 .zip or module:name. A search that ends in :N
-    has a budget of N positions."""
+    folder, a group of them, RUN+search, RUN+sample, an SB3 .zip or module:name. A search that
+    ends in :N has a budget of N positions."""
     deals: str = protocol.DEALS
     """test, validation, test:1000, test-winnable, 7, 1-500, a comma list, or a file."""
     seed: int = protocol.SEED
@@ -38,7 +38,7 @@ class Options(JobOptions, ReportOptions, GameOptions):
 def run(options: Options) -> None:
     options.check_new_files()
     rules, agents = options.rules(), options.agents
-    if agents is _DEFAULT_AGENTS and not has_pretrained(rules):  # Not when they are named.
+    if agents is _DEFAULT_AGENTS and not shipped_for(rules):  # Not when they are named.
         agents = _BASELINES
     with resumable(options.out):
         results = evaluate(

@@ -25,8 +25,13 @@ def read_flags(kind: type[Options], words: Sequence[str], program: str | None = 
         }
     parser = _Parser(program, description=kind.__doc__, allow_abbrev=False)
     hints = typing.get_type_hints(kind, include_extras=True)
+    wants_help = not {"-h", "--help"}.isdisjoint(words)
+    tuned: dict[str, str] = getattr(kind, "tuned_defaults", dict)() if wants_help else {}
     for field in dataclasses.fields(kind):  # type: ignore[arg-type]
-        _add(parser, field, hints[field.name], helps.get(field.name) or "")
+        default = (
+            f" (default for the moves policy: {tuned[field.name]})" if field.name in tuned else ""
+        )
+        _add(parser, field, hints[field.name], (helps.get(field.name) or "") + default)
     given = vars(parser.parse_args([_with_hyphens(word) for word in words]))
     return kind(**{name: tuple(it) if isinstance(it, list) else it for name, it in given.items()})
 
@@ -51,7 +56,7 @@ def _add(
         settings["metavar"] = field.name.upper()
         parser.add_argument(field.name, help=text, **settings)
         return
-    if field.default not in (None, (), "") and hint is not bool:
+    if field.default not in (None, (), ""):
         shown = (
             " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
         )

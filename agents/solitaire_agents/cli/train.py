@@ -8,21 +8,26 @@ from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.reports.commands import command_line
 from solitaire_agents.evaluation.reports.results import Results
 from solitaire_agents.evaluation.reports.words import game_flags
-from solitaire_agents.networks.naming import name_of, short_name
+from solitaire_agents.networks.naming import short_name
 from solitaire_agents.storage.files import claim
+from solitaire_agents.storage.lineage import PICKED
 from solitaire_agents.storage.results import SUMMARY_FILE, read_summary
 from solitaire_agents.storage.runs import (
     CURVE_FILE,
     EVALUATION_FOLDER,
-    has_pretrained,
+    Run,
+    as_source,
     read_run,
-    runs_in_sweep,
+    runs_in_group,
+    shipped_for,
 )
+from solitaire_agents.training import train
 from solitaire_agents.training.options import TrainOptions, torchrun_size
-from solitaire_agents.training.train import train
 from solitaire_envs.rules.deals import NAMED_SETS
+from solitaire_envs.text.deals import as_ranges
 
 Options = TrainOptions
+_DEALS_TO_COMPARE_ON = 1000
 
 
 def run(options: Options) -> None:
@@ -30,7 +35,7 @@ def run(options: Options) -> None:
     if torchrun_size() > 1 and os.environ["RANK"] != "0":
         return  # The first process has the folder.
     try:
-        results = _judge(options.settled(), folder)
+        results = _judge(folder, options.workers)
     except (KeyboardInterrupt, OSError) as error:
         error.add_note(
             f"Training is over. For its table, run the same command with --out {folder} --resume"
@@ -46,47 +51,43 @@ def run(options: Options) -> None:
     trained = next(iter(results.values()))
     watch = ["replay", games, "--agent", trained.name, "--out", folder / "game.gif"]
     print("\nWatch it play:\n ", command_line(*watch, *["--won"] * bool(trained.wins)))
-    rules = options.rules()
-    rivals = [f"{folder}+search", "pretrained-search"] if options.guide_games else ["heuristic"]
-    rivals = [*rivals, "pretrained"] if has_pretrained(rules) else [f"{folder}+search", "search"]
-    score = [
-        "evaluate",
-        *game_flags(rules),
-        "--agents",
-        folder,
-        *rivals,
-        "--deals",
-        "validation:1000",
-    ]
-    print("Compare it with the agents that ship:\n ", command_line(*score))
+    run = as_source(folder)
+    rivals = [f"{run}+search", "pretrained-search"] if options.guide_games else ["heuristic"]
+    rivals = [*rivals, "pretrained"] if shipped_for(results.rules) else [f"{run}+search", "search"]
+    score = ["evaluate", *game_flags(results.rules), "--agents", run, *rivals]
+    unseen = _unseen_deals(read_run((runs_in_group(folder) or [folder])[0]), _DEALS_TO_COMPARE_ON)
+    print(
+        "Compare it with the agents that ship:\n ",
+        command_line(*score, "--deals", as_ranges(unseen)),
+    )
 
 
-def _judge(options: Options, folder: Path) -> Results:
-    learner = short_name(name_of("learner", options.learner))
-    agents = {learner: folder, "heuristic": "heuristic", "random": "random"}
+def _judge(folder: Path, workers: int) -> Results:
     with claim(folder, is_folder=True, resume=True):
-        out = folder / EVALUATION_FOLDER
-        _set_aside_if_outdated(out, options, folder)
-        deals = _unseen_deals(options.validation_deals or 0)
-        return evaluate(
-            options.rules(), agents, deals, out=out, resume=True, workers=options.workers
-        )
+        runs = [read_run(run) for run in runs_in_group(folder) or [folder]]
+        learner = short_name(runs[0].options["learner"])
+        agents = {learner: folder, "heuristic": "heuristic", "random": "random"}
+        deals = _unseen_deals(runs[0], 2 * runs[0].options["validation_deals"])
+        _set_aside_if_outdated(out := folder / EVALUATION_FOLDER, runs, deals)
+        return evaluate(runs[0].rules, agents, deals, out=out, resume=True, workers=workers)
 
 
-def _unseen_deals(seen: int) -> range:
-    """The first validation deals picked the weights. Twice as many end the set, or follow those."""
+def _unseen_deals(run: Run, count: int) -> range:
+    """They end the validation set, or else follow the deals that picked the run's weights."""
     validation = NAMED_SETS["validation"]
-    first = max(validation.start + seen, validation.stop - 2 * seen)
-    return range(first, first + 2 * seen)
+    seen = max(run.lineage.deals(PICKED, run.rules), default=0)
+    first = max(
+        seen + 1, validation.stop - count, validation.start + run.options["validation_deals"]
+    )
+    return range(first, first + count)
 
 
-def _set_aside_if_outdated(out: Path, options: Options, folder: Path) -> None:
+def _set_aside_if_outdated(out: Path, runs: list[Run], deals: range) -> None:
     """A run that has been extended gets a new table, and the old one stays beside it."""
     if not (out / SUMMARY_FILE).exists():
         return
     summary = read_summary(out)
-    weights = {read_run(run).weights.digest for run in runs_in_sweep(folder) or [folder]}
     scored = {it.identity for it in summary.profiles if it.recipe}
-    if not scored <= weights or summary.deals != list(_unseen_deals(options.validation_deals or 0)):
+    if not scored <= {run.weights.digest for run in runs} or summary.deals != list(deals):
         free = (out.with_name(f"{out.name}-{number}") for number in itertools.count(1))
         out.rename(next(path for path in free if not path.exists()))

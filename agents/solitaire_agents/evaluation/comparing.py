@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
-from solitaire_agents.evaluation.folders import check_comparable, read_tally, results_folder
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
+from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.reports.results import Results, save_summary
 from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.storage.files import as_path, claim, write_atomically
 from solitaire_agents.storage.games import encode
-from solitaire_agents.storage.results import Summary, read_summary
+from solitaire_agents.storage.results import Summary, read_summary, results_folder
 from solitaire_envs.errors import InputError, as_list
 from solitaire_envs.text.deals import Deals, list_deals
 from solitaire_envs.text.saved_games import GAMES_FILE, read_games

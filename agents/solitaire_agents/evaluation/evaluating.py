@@ -4,33 +4,32 @@ import contextlib
 import dataclasses
 import itertools
 import os
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
-from solitaire_agents.evaluation.folders import check_comparable, read_tally
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
 from solitaire_agents.evaluation.playing import Playing
+from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.reports.results import Results, save_summary
 from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent, members_of
-from solitaire_agents.players.own import own_name
+from solitaire_agents.players.own import METHODS, own_name
 from solitaire_agents.storage.files import as_path, claim
 from solitaire_agents.storage.games import journal
 from solitaire_agents.storage.results import Summary, check_name, read_summary
-from solitaire_agents.workers.generators import kept_generators
 from solitaire_agents.workers.progress import progress_bar
 from solitaire_agents.workers.running import check_job_options, run_jobs
+from solitaire_agents.workers.streams import kept_streams
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, as_list, as_whole
 from solitaire_envs.rules.games import find_rules
 from solitaire_envs.text.deals import Deals, list_deals
-from solitaire_envs.text.saved_games import GAMES_FILE
+from solitaire_envs.text.saved_games import GAMES_FILE, Fields
 
 MAX_AGENTS = 100
 _LAST_SEED = 2**64 - 1
@@ -38,7 +37,7 @@ _LAST_SEED = 2**64 - 1
 _SECONDS_A_JOB = 0.2
 
 
-@kept_generators()
+@kept_streams()
 def evaluate(
     game: str | Rules,
     agents: Iterable[Any] | Mapping[str, Any],
@@ -61,16 +60,13 @@ def evaluate(
     workers = check_job_options(workers, cluster, out, resume)
     numbers = list_deals(deals, rules)
     verdicts = read_solved(solved, rules, numbers)
-    named, sweeps = _with_sweeps_opened(_by_name(agents))
+    named, run_groups = _with_groups_opened(_by_name(agents))
     as_whole("the number of agents", len(named), 1, MAX_AGENTS)
     works = [Playing(find_agent(agent, rules, name), rules, seed) for name, agent in named.items()]
-    profiles = [work.agent.profile for work in works]
-    for name, runs in sweeps.items():
-        if len({it.recipe for it in profiles if it.name in runs}) > 1:
-            warnings.warn(f"the runs of {name} differ in more than their seeds", stacklevel=2)
     named_groups = check_groups({} if groups is None else groups, list(named))
     taken = {member for members in named_groups.values() for member in members}
-    named_groups |= {name: runs for name, runs in sweeps.items() if taken.isdisjoint(runs)}
+    named_groups |= {name: runs for name, runs in run_groups.items() if taken.isdisjoint(runs)}
+    profiles = [work.agent.profile for work in works]
     summary = Summary(
         rules, numbers, seed, profiles, named_groups, protocol.PROTOCOL_VERSION, solved=verdicts
     )
@@ -78,31 +74,60 @@ def evaluate(
 
     folder = None if out is None else as_path("out", out)
     with contextlib.ExitStack() as stack:
-        if folder is not None and stack.enter_context(claim(folder, is_folder=True, resume=resume)):
-            summary = _carried_on(folder, summary)
-            tally = read_tally(folder, summary)
+        if folder is not None:
+            summary = _with_identities(summary, works, "identity")
+            if stack.enter_context(claim(folder, is_folder=True, resume=resume)):
+                summary = _carried_on(folder, summary)
+                tally = read_tally(folder, summary)
         for work in works if cluster is None and tally.games < tally.expected else ():
             work.rehearse()
         lines = run_jobs(_jobs(works, numbers, tally), workers, cluster)
-        with (
-            contextlib.closing(lines),
-            journal(folder and folder / GAMES_FILE) as keep,
-            progress_bar(tally.expected, tally.games, progress, unit="game") as bar,
-        ):
-            for count, line in enumerate(lines):
-                if folder is not None and count == 0:
-                    # Not before, so that a command that fails at once leaves the folder as it was.
-                    save_summary(folder, summary, None)
-                if not tally.has(line["agent"], line["deal"]):
-                    keep(line)
-                    tally.add(line)
-                    bar.update()
-        scores = [Score(profile, seed, tally.outcomes[profile.name]) for profile in profiles]
+        games_before = tally.games
+        try:
+            _keep_games(lines, tally, summary, folder, progress)
+        except BaseException:
+            if folder is not None and tally.games > games_before:
+                with contextlib.suppress(OSError):  # A full disk may be the cause.
+                    save_summary(folder, _with_identities(summary, works, "identity_after"), None)
+            raise
+        scores = [Score(it, seed, tally.outcomes[it.name]) for it in summary.profiles]
         ceiling = find_ceiling(rules, numbers, summary.solved)
         results = Results(rules, numbers, scores, summary.groups, ceiling)
         if folder is not None:
-            save_summary(folder, summary, results)
+            save_summary(folder, _with_identities(summary, works, "identity_after"), results)
     return results
+
+
+def _keep_games(
+    lines: Generator[Fields, None, None],
+    tally: Tally,
+    summary: Summary,
+    folder: Path | None,
+    progress: bool,
+) -> None:
+    with (
+        contextlib.closing(lines),
+        journal(folder and folder / GAMES_FILE) as keep,
+        progress_bar(tally.expected, tally.games, progress, unit="game") as bar,
+    ):
+        for count, line in enumerate(lines):
+            if folder is not None and count == 0:
+                # Not before, so that a command that fails at once leaves the folder as it was.
+                save_summary(folder, summary, None)
+            if not tally.has(line["agent"], line["deal"]):
+                keep(line)
+                tally.add(line)
+                bar.update()
+
+
+def _with_identities(summary: Summary, works: Sequence[Playing], field: str) -> Summary:
+    """With each agent's identity, as it now stands, in this field of its profile."""
+    changes: list[dict[str, Any]] = [{field: work.agent.identity()} for work in works]
+    profiles = [
+        dataclasses.replace(it, **change)
+        for it, change in zip(summary.profiles, changes, strict=True)
+    ]
+    return dataclasses.replace(summary, profiles=profiles)
 
 
 def _carried_on(folder: Path, summary: Summary) -> Summary:
@@ -113,14 +138,21 @@ def _carried_on(folder: Path, summary: Summary) -> Summary:
         raise InputError(f"{folder} was begun on other deals, or on these in another order")
     if other_seeds := {earlier.seed, *earlier.other_seeds.values()} - {summary.seed}:
         raise InputError(f"{folder} was begun with seed {min(other_seeds)}, not {summary.seed}")
-    now = {profile.name: profile for profile in summary.profiles}
+    profiles = {profile.name: profile for profile in summary.profiles}
     for before in earlier.profiles:
-        if before.name not in now:
+        if (now := profiles.get(before.name)) is None:
             raise InputError(f"{folder} was begun with the agent {before.name}: name it again")
-        if (before.identity, before.budget) != (now[before.name].identity, now[before.name].budget):
-            raise InputError(f"the agent {before.name} has changed since {folder} was begun")
+        is_same = now.identity in (before.identity, before.identity_after) or not before.identity
+        if not is_same or before.budget != now.budget:
+            raise InputError(
+                f"the agent {before.name} has changed since {folder} was begun, in its weights, "
+                "code or settings: choose another --out"
+            )
+        unknown = {} if before.identity else {"same agent in all games": "unknown"}
+        facts = {**now.trained_with, **unknown}
+        profiles[now.name] = dataclasses.replace(now, identity=before.identity, trained_with=facts)
     groups, solved = summary.groups or earlier.groups, summary.solved or earlier.solved
-    return dataclasses.replace(summary, groups=groups, solved=solved)
+    return dataclasses.replace(summary, profiles=[*profiles.values()], groups=groups, solved=solved)
 
 
 def _by_name(agents: Any) -> dict[str, object]:
@@ -143,13 +175,12 @@ def _by_name(agents: Any) -> dict[str, object]:
 
 def _is_one_agent(given: object) -> bool:
     """An agent may hold other things, as a torch Sequential holds its layers."""
-    methods = ("__call__", "act", "act_batch", "act_states", "reply")
-    acts = any(hasattr(given, method) for method in methods)
+    acts = any(hasattr(given, method) for method in ("__call__", *METHODS))
     return acts or isinstance(given, str) or not isinstance(given, Iterable)
 
 
-def _with_sweeps_opened(named: dict[str, object]) -> tuple[dict[str, object], dict[str, list[str]]]:
-    """The agents with each sweep's runs in its place, and a group for each sweep."""
+def _with_groups_opened(named: dict[str, object]) -> tuple[dict[str, object], dict[str, list[str]]]:
+    """The agents, with the runs of each folder of seeds in its place, and a group for each."""
     agents: dict[str, object] = {}
     groups = {}
     for name, agent in named.items():
@@ -177,7 +208,8 @@ def _jobs(
             name = work.agent.name
             unplayed = [deal for deal in batch if not tally.has(name, deal)]
             if unplayed and work.agent.plays_batches:
-                yield work, batch  # Whole, since a network's rounding may depend on its batch.
+                # A network's rounding may depend on its batch. Replies are too costly to repeat.
+                yield work, unplayed if work.agent.plays_in_words else batch
                 continue
             left = iter(unplayed)
             while chunk := list(itertools.islice(left, _chunk_size(work.agent, tally))):
@@ -187,7 +219,7 @@ def _jobs(
 def _chunk_size(agent: Agent, tally: Tally) -> int:
     """As many as suit an agent's pace. No result depends on it."""
     if agent.plays_in_words:
-        return 1  # Its calls may cost money, and a job's games are saved only when all are done.
+        return 1  # Its calls may cost money, and a kill loses the games of a job.
     games, seconds = tally.pace(agent.name)
     # No more than have been timed, since a few quick games say little about the rest.
     return max(1, int(games * _SECONDS_A_JOB / max(seconds, _SECONDS_A_JOB)))

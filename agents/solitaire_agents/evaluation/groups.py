@@ -65,12 +65,21 @@ def check_groups(groups: GroupNames, agents: Sequence[str]) -> dict[str, list[st
     return named
 
 
+def unlike_groups(named: dict[str, list[str]], profiles: Sequence[Profile]) -> list[str]:
+    """Those whose runs differ in more than their seeds. Their mean would be of no one method."""
+    recipes = {profile.name: profile.recipe for profile in profiles}
+    return [
+        name for name, members in named.items() if len({recipes[it] for it in members} - {""}) > 1
+    ]
+
+
 def with_seed_groups(
     named: dict[str, list[str]], profiles: Sequence[Profile]
 ) -> dict[str, list[str]]:
     """The user's groups, and one for each set of other runs that differ only in seed."""
-    groups = dict(named)
-    grouped = {member for members in named.values() for member in members}
+    unlike = unlike_groups(named, profiles)
+    groups = {name: members for name, members in named.items() if name not in unlike}
+    grouped = {member for members in groups.values() for member in members}
     for members in _same_but_for_seed(it for it in profiles if it.name not in grouped):
         name = _pattern(members)
         if name in groups or any(name == profile.name for profile in profiles):

@@ -2,15 +2,15 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from solitaire_agents.evaluation.protocol import random_stream
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import RandomAgent
-from solitaire_agents.players.own import AgentError
-from solitaire_agents.players.replying import fit_to_save
+from solitaire_agents.players.own import AgentError, fit_to_save
 from solitaire_agents.players.table import AnswerError, seat, take_turn
 from solitaire_agents.workers.progress import cpu_seconds
 from solitaire_envs import ENDS, Rules
@@ -20,10 +20,19 @@ from solitaire_envs.game.game import dealt_games
 from solitaire_envs.game.states import episodes_of, step_unchecked
 from solitaire_envs.text.saved_games import Fields, rules_fields
 
-_Played: TypeAlias = tuple[str, int, list[str]]  # A game's end, cards up and moves.
-
 _SECONDS_DIGITS = 6
 _DEALS_TO_FIND_A_MOVE = range(1, 9)
+
+
+@dataclass
+class _Game:
+    deal: int
+    rng: np.random.Generator
+    moves: list[str] = field(default_factory=list)
+    replies: list[Sequence[str]] = field(default_factory=list)
+    end: str = ""
+    cards_up: int = 0
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,65 +48,77 @@ class Playing:
 
     def __call__(self, deals: Sequence[int]) -> Iterator[Fields]:
         for batch in [deals] if self.agent.plays_batches else ([deal] for deal in deals):
-            started = cpu_seconds()
-            games, replies = self._play(batch)
-            seconds = round((cpu_seconds() - started) / len(batch), _SECONDS_DIGITS)
-            for deal, (end, cards_up, moves) in zip(batch, games, strict=True):
-                played = {"agent": self.agent.name, "deal": deal, "won": end == "won", "end": end}
-                figures = {"cards_up": cards_up, "seconds": seconds}
-                said = {"replies": fit_to_save(replies)} if replies else {}
-                # The moves come last: the reader knows a torn line by how it ends.
-                yield rules_fields(self.rules) | played | figures | said | {"moves": moves}
+            games = [_Game(deal, random_stream("agent", self.seed, deal)) for deal in batch]
+            finished: Iterable[_Game] = self._play(games)
+            if not self.agent.plays_in_words:  # A game in words is costly, so it is saved at once.
+                list(finished)
+                finished = games
+            yield from map(self._line, finished)
+
+    def _line(self, game: _Game) -> Fields:
+        played = {
+            "agent": self.agent.name,
+            "deal": game.deal,
+            "won": game.end == "won",
+            "end": game.end,
+        }
+        figures = {"cards_up": game.cards_up, "seconds": round(game.seconds, _SECONDS_DIGITS)}
+        said = {"replies": fit_to_save(game.replies)} if game.replies else {}
+        # The moves come last: the reader knows a torn line by how it ends.
+        return rules_fields(self.rules) | played | figures | said | {"moves": game.moves}
 
     def rehearse(self) -> None:
         """Compile all that playing will need, so that no bar or clock runs meanwhile."""
-        Playing(RandomAgent(self.agent.profile), self.rules, 0)._play([1])
+        list(Playing(RandomAgent(self.agent.profile), self.rules, 0)([1]))
         states = seat(self.agent, dealt_games(self.rules, _DEALS_TO_FIND_A_MOVE))
         if len(unfinished := states[states.ends == ""]):
             self.agent.rehearse(unfinished[:1])
 
-    def _play(self, deals: Sequence[int]) -> tuple[list[_Played], list[Sequence[str]]]:
-        """Play in lock-step. An agent that plays in words has one game, and replies each turn."""
-        states = seat(self.agent, dealt_games(self.rules, deals))
-        shuffler = random_stream("stock", self.seed, deals[0])
-        rngs = [random_stream("agent", self.seed, deal) for deal in deals]
-        moves: list[list[str]] = [[] for _ in deals]
-        replies: list[Sequence[str]] = []
-        results = {}
-        live, ends = list(range(len(deals))), episodes_of(states)["end"]
-        with self._naming_failures(deals, live):
+    def _play(self, games: Sequence[_Game]) -> Iterator[_Game]:
+        """Play in lock-step, and yield each game as it ends. Those in play share the time."""
+        started, each_has_taken, live = cpu_seconds(), 0.0, list(games)
+        states = seat(self.agent, dealt_games(self.rules, [game.deal for game in games]))
+        shuffler, ends = (
+            random_stream("stock", self.seed, games[0].deal),
+            episodes_of(states)["end"],
+        )
+        with self._naming_failures(live):
             self.agent.reset()
             while True:
                 if ends.any():
+                    each_has_taken += (cpu_seconds() - started) / len(live)
                     cards_up = self.rules.cards - episodes_of(states)["position"]["cards_left"]
                     for row in ends.nonzero()[0].tolist():
-                        results[live[row]] = ENDS[ends[row]], int(cards_up[row]), moves[live[row]]
+                        game = live[row]
+                        game.end, game.cards_up = ENDS[ends[row]], int(cards_up[row])
+                        game.seconds = each_has_taken
+                        yield game
+                    started = cpu_seconds()
                     live[:] = itertools.compress(live, ends == PLAYING)
-                    rngs = list(itertools.compress(rngs, ends == PLAYING))
                     states = states[ends == PLAYING]
                 if not live:
-                    return [results[game] for game in range(len(deals))], replies
-                actions, texts = take_turn(self.agent, states, shuffler, rngs)
-                if self.agent.plays_in_words:
-                    replies.append(self.agent.replies)
+                    return
+                actions, texts = take_turn(self.agent, states, shuffler, [it.rng for it in live])
+                for game, replies in zip(live, self.agent.replies, strict=False):
+                    game.replies.append(replies)
                 states = step_unchecked(states, actions)
                 ends = episodes_of(states)["end"].copy()
                 for row, (game, text) in enumerate(zip(live, texts, strict=True)):
                     if text is None:
                         ends[row] = ILLEGAL
                     else:
-                        moves[game].append(text)
+                        game.moves.append(text)
 
     @contextlib.contextmanager
-    def _naming_failures(self, deals: Sequence[int], live: Sequence[int]) -> Iterator[None]:
+    def _naming_failures(self, live: Sequence[_Game]) -> Iterator[None]:
         try:
             yield
         except AgentError as error:
-            listed = ", ".join(str(deals[game]) for game in live)
+            listed = ", ".join(str(game.deal) for game in live)
             where = f"deal {listed}" if len(live) == 1 else f"the batch of deals {listed}"
             cause = error.__cause__
             raise AgentError(f"{self} failed on {where}: {cause!r}") from cause
         except AnswerError as error:
-            raise InputError(f"{self}, on deal {deals[live[error.row]]}: {error}") from None
+            raise InputError(f"{self}, on deal {live[error.row].deal}: {error}") from None
         except InputError as error:
             raise type(error)(f"{self}: {error}") from None

@@ -5,10 +5,12 @@ needs a new PROTOCOL_VERSION.
 """
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from solitaire_agents.storage.lineage import CHECKED, TRAINED
+from solitaire_agents.storage.results import Profile
 from solitaire_envs import Rules
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import BENCHMARK_GAMES, BUILT_IN, is_built_in
@@ -18,6 +20,7 @@ DEALS = "test"
 SEED = 0
 CONFIDENCE = 0.95
 BATCH_DEALS = 256  # An agent that takes batches plays this many consecutive deals in lock-step.
+_FORBIDDEN_USES = ((TRAINED, "test"), (CHECKED, "test"), (TRAINED, "validation"))
 
 
 def random_stream(purpose: str, seed: int, deal: int) -> np.random.Generator:
@@ -26,7 +29,9 @@ def random_stream(purpose: str, seed: int, deal: int) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(digest))
 
 
-def departures(rules: Rules, deals: Collection[int], seeds: Collection[int]) -> list[str]:
+def departures(
+    rules: Rules, deals: Collection[int], seeds: Collection[int], profiles: Iterable[Profile]
+) -> list[str]:
     """Each way in which an evaluation differs from the protocol."""
     found = []
     if is_built_in(rules):
@@ -43,4 +48,11 @@ def departures(rules: Rules, deals: Collection[int], seeds: Collection[int]) -> 
         found.append(f"deals other than {DEALS}")
     elif len(deals) < len(test_deals):
         found.append(f"only {len(deals):,} of the {len(test_deals):,} {DEALS} deals")
-    return found + [f"seed {seed}" for seed in sorted(set(seeds) - {SEED})]
+    found += [f"seed {seed}" for seed in sorted(set(seeds) - {SEED})]
+    lineages = {it.name: it.lineage for it in profiles if it.lineage}
+    for role, name in _FORBIDDEN_USES:
+        kept_apart = NAMED_SETS[name]
+        used = {agent: lineage.deals(role, rules) for agent, lineage in lineages.items()}
+        if agents := [it for it in used if any(deal in kept_apart for deal in used[it])]:
+            found.append(f"{', '.join(agents)} {role} on {name} deals")
+    return found

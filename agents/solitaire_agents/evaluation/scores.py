@@ -1,8 +1,8 @@
 """What is kept of an agent's games: a few numbers a deal, and no moves."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ OUTCOME = np.dtype(
         ("cards_up", np.int16),
         ("moves", np.int32),
         ("seconds", np.float64),
+        ("replies", np.int32),  # Of an agent that plays in words.
     ]
 )
 
@@ -30,6 +31,8 @@ class Score:
     seed: int
     """The seed of the evaluation, not of any training."""
     outcomes: NDArray[np.void]
+    deals_seen: Mapping[str, int] = field(default_factory=dict)
+    """How many of the deals its weights were trained on, and how many picked them."""
 
     def __repr__(self) -> str:
         return f"<Score of {self.name}: {self.wins} wins in {self.games} games>"
@@ -72,6 +75,12 @@ class Score:
         return float(self.outcomes["moves"].mean())
 
     @property
+    def share_refused(self) -> float | None:
+        """Of its replies, if it plays in words. Each of the others made a move."""
+        replies = int(self.outcomes["replies"].sum())
+        return 1 - int(self.outcomes["moves"].sum()) / replies if replies else None
+
+    @property
     def mean_seconds(self) -> float:
         """CPU time a game, the env's included."""
         return float(self.outcomes["seconds"].mean())
@@ -100,7 +109,8 @@ class Tally:
 
     def add(self, line: Fields) -> None:
         end = GAME_ENDS.index(line["end"])
-        outcome = (True, end, line["cards_up"], len(line["moves"]), line["seconds"])
+        replies = sum(map(len, line.get("replies", ())))
+        outcome = (True, end, line["cards_up"], len(line["moves"]), line["seconds"], replies)
         self.outcomes[line["agent"]][self.places[line["deal"]]] = outcome
         self._games[line["agent"]] += 1
         self._seconds[line["agent"]] += line["seconds"]

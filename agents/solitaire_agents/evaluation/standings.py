@@ -1,17 +1,20 @@
 """The results of some agents on the same deals."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solitaire_agents.evaluation.ceiling import Ceiling
-from solitaire_agents.evaluation.groups import Group, with_seed_groups
+from solitaire_agents.evaluation.groups import Group, unlike_groups, with_seed_groups
 from solitaire_agents.evaluation.protocol import PROTOCOL_VERSION, departures
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, difference_interval
+from solitaire_agents.storage.lineage import PICKED, TRAINED
 from solitaire_envs import Rules
 from solitaire_envs.errors import check_choice
 
@@ -54,11 +57,16 @@ class Standings(Mapping[str, Score]):
         self.ceiling = None
         if ceiling and ceiling.rests_on_enough:
             self.ceiling = Ceiling(ceiling.verdicts, (score.won for score in scores))
-        self.caveats = caveats
+        profiles = [score.profile for score in scores]
+        self.caveats = [*caveats]
+        for name in unlike_groups(groups, profiles):
+            self.caveats += [
+                f"The runs of {name} differ in more than their seeds: they are not averaged."
+            ]
         self.protocol_version = protocol_version
-        self.departures = departures(rules, deals, [score.seed for score in scores])
-        self._scores = {score.name: score for score in scores}
-        all_groups = with_seed_groups(groups, [score.profile for score in scores])
+        self.departures = departures(rules, deals, [score.seed for score in scores], profiles)
+        self._scores = {score.name: _with_deals_seen(score, rules, deals) for score in scores}
+        all_groups = with_seed_groups(groups, profiles)
         self.groups = {
             name: Group(name, tuple(self._scores[member] for member in members))
             for name, members in all_groups.items()
@@ -112,3 +120,25 @@ class Standings(Mapping[str, Score]):
 
 def scores_of(row: Row) -> tuple[Score, ...]:
     return row.members if isinstance(row, Group) else (row,)
+
+
+def curves_of(row: Row) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None:
+    """Env steps, and each seed's validation win rate at those, as far as all seeds have come."""
+    curves = [np.transpose(it.profile.curve) for it in scores_of(row) if it.profile.curve]
+    # A seed that never began has one point, and would cut the others down to that.
+    if not (curves := [curve for curve in curves if curve[0].any()] or curves):
+        return None
+    steps = np.unique(np.concatenate([curve[0] for curve in curves]))  # Timed runs differ in these.
+    first, last = max(it[0][0] for it in curves), min(it[0][-1] for it in curves)
+    steps = steps[(first <= steps) & (steps <= last)].astype(np.int64)
+    return steps, np.array([np.interp(steps, *curve) for curve in curves])
+
+
+def _with_deals_seen(score: Score, rules: Rules, deals: list[int]) -> Score:
+    lineage = score.profile.lineage
+    seen = {
+        role: len(lineage.deals(role, rules).intersection(deals))
+        for role in (TRAINED, PICKED)
+        if lineage
+    }
+    return dataclasses.replace(score, deals_seen=seen)

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from solitaire_agents.learners.ppo import load_optimizer, optimizer_state
+from solitaire_agents.networks.actor_critic import ActorCritic
 from solitaire_agents.networks.moves.network import WIN_HEAD
 from solitaire_agents.networks.network import Floats, NotANumberError
-from solitaire_agents.networks.policy import Policy
+from solitaire_agents.sb3.policy import OPTIMIZERS, new_optimizer
 from solitaire_agents.search.forest import Forest
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.weights import Arrays
-from solitaire_agents.training.policy import load_optimizer, new_optimizer
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 from solitaire_envs.engine.positions import ask_each_stock
 from solitaire_envs.engine.records import POSITION, Positions, copy_records, rules_array
@@ -31,10 +32,12 @@ _LEARNING_RATE = 1e-3
 class Guide:
     """It takes only its deals from the envs, and counts its work in games."""
 
-    def __init__(self, policy: Policy, envs: SolitaireVectorEnv, rng: np.random.Generator) -> None:
-        self._network: Any = policy.network
+    def __init__(
+        self, policy: ActorCritic, envs: SolitaireVectorEnv, rng: np.random.Generator
+    ) -> None:
+        self._network: Any = policy.module.network
         self._envs = envs
-        self._optimizer = new_optimizer(policy, _LEARNING_RATE)
+        self._optimizer = new_optimizer(policy, *OPTIMIZERS["adam"], _LEARNING_RATE)
         value = minding_deadlocks(envs.rules, self._win_chances, "win")
         self._forest = Forest(envs.rules, value, envs.num_envs, _POSITIONS_A_REVEAL)
         self._stops, self._values = self._forest.best_stops(self._new_games(envs.num_envs))
@@ -78,12 +81,10 @@ class Guide:
             return np.asarray(self._win_logits(positions).sigmoid().cpu().numpy())
 
     def state_dict(self) -> dict[str, Any]:
-        memory = self._optimizer.state_dict()["state"]
-        return {"optimizer": memory, "stops": self._stops, "values": self._values}
+        return optimizer_state(self._optimizer) | {"stops": self._stops, "values": self._values}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        state = self.state_dict() | state  # An earlier release may have kept the optimizer alone.
-        load_optimizer(self._optimizer, state["optimizer"])
+        load_optimizer(self._optimizer, state)
         self._stops, self._values = state["stops"].view(POSITION), state["values"]
 
 

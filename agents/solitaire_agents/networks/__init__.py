@@ -1,1 +1,1 @@
-"""The networks, behind one interface. Ours play with no torch."""
+"""The networks. network.py is what all can do, and actor_critic.py makes any a torch module."""

@@ -3,37 +3,29 @@
 `Layers` plays. It works each row alone, so no result depends on its batch. `TorchLayers` trains.
 """
 
-import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy.special import expit
 
+from solitaire_agents.networks import dense
 from solitaire_agents.networks.network import Floats, Network, Numbers
 from solitaire_agents.storage.weights import Arrays
-from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.machine import (
-    add_floats,
-    copy_items,
-    fill_floats,
-    multiply_floats,
-    scratch,
-)
+from solitaire_envs import Rules
+from solitaire_envs.game.setup import Setup
 
 # From the gradient of a layer's outputs to that of each array that it was given.
 Gradient: TypeAlias = Callable[[Floats], tuple[Floats, ...]]
 # It takes arrays, and then whether a gradient will be wanted.
 CompiledLayer: TypeAlias = Callable[..., tuple[Floats, Gradient]]
+Parts: TypeAlias = tuple[tuple[str, float], ...]  # The names of some weights, each with a gain.
 
-_NORM_FLOOR = 1e-5  # As in torch.
-_CACHE_LINE_FLOATS = _BLOCK_UNITS = 16
-_BLOCK = np.dtype([("units", np.float32, _BLOCK_UNITS)])
+_CACHE_LINE_FLOATS = 16
 
 
 class Layers:
-    positions_at_once = 64  # For layers with large outputs. More would not fit in the cache.
     sigmoid = staticmethod(expit)
     tanh = staticmethod(np.tanh)
 
@@ -42,9 +34,17 @@ class Layers:
             name: aligned(array.T if name.endswith(".weight") else array)
             for name, array in weights.items()
         }
+        self._packed: dict[Parts, Floats] = {}
 
     def weights(self, name: str) -> Numbers:
         return self._weights[name]
+
+    def packed(self, parts: Parts) -> Numbers:
+        """End to end. The weight of a linear layer goes in with shape (inputs, outputs)."""
+        if parts not in self._packed:
+            scaled = [gain * self._weights[name].ravel() for name, gain in parts]
+            self._packed[parts] = aligned(np.concatenate(scaled))
+        return self._packed[parts]
 
     def constant(self, array: Floats) -> Numbers:
         return array
@@ -61,21 +61,22 @@ class Layers:
 
     def normed(self, numbers: Numbers) -> Numbers:
         """This, and each layer below, works along the last axis."""
-        centred = numbers - numbers.mean(-1, keepdims=True)
-        return centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + _NORM_FLOOR)
+        rows = np.ascontiguousarray(numbers).reshape(-1, numbers.shape[-1])
+        dense.normalize(rows, outputs := np.empty_like(rows))
+        return outputs.reshape(numbers.shape)
 
     def joined(self, parts: Sequence[Numbers]) -> Numbers:
-        return np.concatenate(parts, -1) if len(parts) > 1 else parts[0]
-
-    def split(self, numbers: Numbers, sizes: list[int]) -> Sequence[Numbers]:
-        edges = itertools.accumulate(sizes, initial=0)
-        return [numbers[..., start:end] for start, end in itertools.pairwise(edges)]
+        return np.concatenate(parts, -1)
 
     def linear(self, name: str, inputs: Numbers) -> Numbers:
         weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        outputs = np.empty((*inputs.shape[:-1], len(bias)), np.float32)
-        _linear(inputs.reshape(-1, len(weight)), weight, bias, outputs.reshape(-1, len(bias)))
+        outputs = np.empty((len(inputs), len(bias)), np.float32)
+        dense.linear(np.ascontiguousarray(inputs), weight, bias, outputs, len(inputs))
         return outputs
+
+    def linears(self, names: Sequence[str], inputs: Numbers) -> Sequence[Numbers]:
+        """Layers of one width that read the same inputs."""
+        return [self.linear(name, inputs) for name in names]
 
     def rows(self, name: str, rows: Any) -> Numbers:
         return self._weights[name][rows]
@@ -85,9 +86,17 @@ class Layers:
 
 
 class LayeredNetwork(Network):
-    """A network that is written in `self.layers`."""
+    """A network that is written in `self.layers`. It has none until it is given weights."""
 
     layers: Layers
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @staticmethod
+    def default_options(rules: Rules) -> dict[str, Any]:
+        """A run stores them, so they may change from release to release."""
+        return {}
 
     @abstractmethod
     def new_weights(self, rng: np.random.Generator) -> Arrays: ...
@@ -96,16 +105,16 @@ class LayeredNetwork(Network):
         """Of the right shapes."""
         return self.new_weights(np.random.default_rng(0))
 
-    def load(self, weights: Arrays) -> None:
-        if _forms(self.upgraded(weights)) != _forms(self.any_weights()):
+    def grown(self, weights: Arrays, new: Arrays) -> Arrays:
+        """Its first weights, from those of a network of its kind and its own `new` ones."""
+        return weights
+
+    def with_weights(self, weights: Arrays) -> Self:
+        """To play. Raise ValueError if they are not its own kind."""
+        if _forms(weights) != _forms(self.any_weights()):
             raise ValueError("its arrays are not those of the policy and game in the config")
         self.layers = Layers(weights)
-
-    def prepare_training(self, rng: np.random.Generator) -> Any:
-        from solitaire_agents.networks.torch_layers import TorchLayers
-
-        self.layers = TorchLayers(self.new_weights(rng))  # type: ignore[assignment]
-        return self.layers
+        return self
 
 
 def _forms(weights: Arrays) -> dict[str, object]:
@@ -131,24 +140,3 @@ def aligned(array: Floats) -> Floats:
     copy = padded[start : start + array.size].reshape(array.shape)
     copy[:] = array
     return copy
-
-
-@kernel
-def _linear(inputs: Floats, weight: Floats, bias: Floats, outputs: Floats) -> None:
-    """`inputs @ weight + bias`. A block of units at a time, so that its sums stay in registers."""
-    sums, terms = scratch(_BLOCK).units, scratch(_BLOCK).units
-    width = len(bias)
-    past_blocks = width - width % _BLOCK_UNITS
-    for index in range(len(inputs)):
-        for first in range(0, past_blocks, _BLOCK_UNITS):
-            copy_items(sums, 0, bias, first, _BLOCK_UNITS)
-            for source in range(len(weight)):
-                fill_floats(terms, inputs[index, source], _BLOCK_UNITS)
-                multiply_floats(terms, 0, weight, source * width + first, _BLOCK_UNITS)
-                add_floats(sums, 0, terms, 0, _BLOCK_UNITS)
-            copy_items(outputs, index * width + first, sums, 0, _BLOCK_UNITS)
-        for unit in range(past_blocks, width):
-            total = bias[unit]
-            for source in range(len(weight)):
-                total += inputs[index, source] * weight[source, unit]
-            outputs[index, unit] = total

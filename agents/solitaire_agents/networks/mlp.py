@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
-from solitaire_agents.networks.network import Numbers, ObservationNetwork
+from solitaire_agents.networks.network import Floats, Judgement, Numbers, listed_by_mask, live_masks
 from solitaire_agents.storage.weights import Arrays
-from solitaire_envs.engine.records import Observations
+from solitaire_envs import States
+from solitaire_envs.engine.records import Positions
 
 _HIDDEN = 64
 _ACTOR = ("mlp_extractor.policy_net.0", "mlp_extractor.policy_net.2", "action_net")
@@ -15,9 +16,8 @@ _CRITIC = ("mlp_extractor.value_net.0", "mlp_extractor.value_net.2", "value_net"
 _HIDDEN_GAIN, _ACTOR_GAIN = math.sqrt(2), 0.01
 
 
-class Mlp(LayeredNetwork, ObservationNetwork):
+class Mlp(LayeredNetwork):
     observation = "features"
-    description = "reads the observation"
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         weights: Arrays = {}
@@ -38,15 +38,23 @@ class Mlp(LayeredNetwork, ObservationNetwork):
         for first, second, _ in (_ACTOR, _CRITIC):
             layers[first] = (_HIDDEN, inputs), _HIDDEN_GAIN
             layers[second] = (_HIDDEN, _HIDDEN), _HIDDEN_GAIN
-        layers[_ACTOR[-1]] = (self.rules.actions, _HIDDEN), _ACTOR_GAIN
+        layers[_ACTOR[-1]] = (self.setup.actions, _HIDDEN), _ACTOR_GAIN
         layers[_CRITIC[-1]] = (1, _HIDDEN), 1.0
         return layers
 
-    def read(self, observations: Observations) -> tuple[Numbers, Numbers]:
-        inputs = self.layers.constant(observations)
-        return self._apply(_ACTOR, inputs), self._apply(_CRITIC, inputs)[:, 0]
+    def judge(self, states: States) -> Judgement:
+        return listed_by_mask(*self.read(states.observe(self.observation)), live_masks(states))
 
-    def _apply(self, names: tuple[str, ...], inputs: Numbers) -> Numbers:
-        for name in names[:-1]:
-            inputs = self.layers.tanh(self.layers.linear(name, inputs))
-        return self.layers.linear(names[-1], inputs)
+    def value(self, positions: Positions) -> Floats:
+        observations, scores = self.observe(positions)
+        return np.asarray(scores + self.read(observations)[1])
+
+    def read(self, observations: Numbers) -> tuple[Numbers, Numbers]:
+        """Logits of shape (n, actions), and values of shape (n,)."""
+        of_actor, of_critic = self.layers.linears([_ACTOR[0], _CRITIC[0]], observations)
+        return self._finish(_ACTOR, of_actor), self._finish(_CRITIC, of_critic)[:, 0]
+
+    def _finish(self, names: tuple[str, ...], units: Numbers) -> Numbers:
+        for name in names[1:]:
+            units = self.layers.linear(name, self.layers.tanh(units))
+        return units

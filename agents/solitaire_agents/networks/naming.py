@@ -32,7 +32,8 @@ def name_of(kind: str, given: object) -> str:
     script = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
     if home in ("__main__", "__mp_main__") and script.suffix == ".py":
         is_near = script.is_relative_to(Path.cwd())
-        home = (script.relative_to(Path.cwd()) if is_near else script).as_posix()
+        # A run's config may be shared, so it gets no more of a path than the user has typed.
+        home = (script.relative_to(Path.cwd()) if is_near else Path(sys.argv[0])).as_posix()
     name = f"{home}:{given.__qualname__}"
     _given[name] = given
     return name
@@ -56,25 +57,10 @@ def find_named(kind: str, given: str | type, built_in: dict[str, str]) -> Any:
             return getattr(importlib.import_module(module), name)
     if found := _IN_A_SCRIPT.fullmatch(given):
         return _from_script(kind, Path(found[1]), found[2])
-    if found := IMPORT_NAME.fullmatch(given):
-        # Run folder 2 named a script's class as it did a module's.
-        if found[1] not in sys.modules and _trains_if_imported(script := Path(f"{found[1]}.py")):
-            return _from_script(kind, script, found[2])
+    if IMPORT_NAME.fullmatch(given):
         return import_named(kind, given)
     choices = ", ".join([*built_in, "module:Class"])
     raise InputError(f"unknown {kind} {given!r}: choose from {choices}")
-
-
-def _trains_if_imported(script: Path) -> bool:
-    try:
-        statements = ast.parse(script.read_bytes()).body
-    except (OSError, SyntaxError, ValueError):
-        return False  # The import will say why.
-    unguarded = (
-        it for it in statements if not isinstance(it, ast.ClassDef | ast.FunctionDef | ast.If)
-    )
-    calls = (it for each in unguarded for it in ast.walk(each) if isinstance(it, ast.Call))
-    return any(ast.unparse(call.func) in ("train", "solitaire_agents.train") for call in calls)
 
 
 def _from_script(kind: str, script: Path, name: str) -> Any:

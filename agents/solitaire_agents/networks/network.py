@@ -1,4 +1,4 @@
-"""What every network can do, whatever its design and whoever wrote it."""
+"""What every network can do, whatever its design and whoever wrote it. It needs no torch."""
 
 import contextlib
 from abc import ABC, abstractmethod
@@ -7,20 +7,26 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.storage.weights import Arrays
-from solitaire_envs import Rules, States
+from solitaire_envs import Game, States
+from solitaire_envs.engine.episode import PLAYING
 from solitaire_envs.engine.positions import observe_positions, score_positions
 from solitaire_envs.engine.records import Actions, Masks, Observations, Positions, Rows
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.setup import Setup
-from solitaire_envs.game.states import episodes_of, setup_of
+from solitaire_envs.game.states import episodes_of
 
 Floats: TypeAlias = NDArray[np.float32]
 Numbers: TypeAlias = Any  # A torch tensor while a network trains, and `Floats` while it plays.
+Fingerprint: TypeAlias = dict[str, list[float]]
+
+# The positions of a fingerprint are part of the run folder's format.
+_FINGERPRINT_DEALS, _FINGERPRINT_MOVES = (1, 2, 3, 4), (0, 7, 20)
+_FINGERPRINT_DIGITS = 7
 
 
 class NotANumberError(InputError):
-    """A network's numbers have overflowed."""
+    def __init__(self, message: str = "the network's outputs have turned NaN or infinite") -> None:
+        super().__init__(message)
 
 
 class Judgement(NamedTuple):
@@ -34,68 +40,44 @@ class Judgement(NamedTuple):
 
 
 class Network(ABC):
-    """It has no weights until `load` or `prepare_training` is called."""
-
-    observation: str
-    reads_afterstates: bool
-    tuned: dict[str, float] = {}  # noqa: RUF012
-    """PPO's settings for it, where they differ from the game's."""
-    description: str
-    """What a table of results says that it is."""
-    moves_at_once = 2**30
-    """How many moves one pass should take, at most, on a CPU."""
+    setup: Setup
+    """The rules, the observation that it reads, and the reward that its returns are in."""
     rounding = 1e-3
     """How far its outputs may differ on another CPU, as a share of the largest."""
-    design = ""
-    """Differs between networks that share a name and options, but not their code."""
-
-    def __init__(self, rules: Rules, reward: str) -> None:
-        self.rules = rules
-        self.setup = Setup(rules, observation=self.observation, reward=reward)
 
     @abstractmethod
-    def load(self, weights: Arrays) -> None:
-        """Take these weights. Raise ValueError if they are not its own kind."""
-
-    @abstractmethod
-    def prepare_training(self, rng: np.random.Generator) -> Any:
-        """Take new weights, and return the `torch.nn.Module` that holds them."""
-
-    @abstractmethod
-    def forward(self, states: States, masks: Masks) -> Judgement:
-        """Judge the moves in `masks`, all of which the states allow. No state has ended."""
+    def judge(self, states: States) -> Judgement:
+        """Of the moves that the states allow. A row that has ended has no entry."""
 
     @abstractmethod
     def value(self, positions: Positions) -> Floats:
         """The score that each afterstate is expected to reach, if the stock acts next."""
 
-    def upgraded(self, weights: Arrays) -> Arrays:
-        """Weights or a checkpoint that an earlier release stored, as this one trains them."""
-        return weights
-
-    def starting_from(self, weights: Arrays) -> Arrays:
-        """The first weights of a run, from those of a network of its kind, with any options."""
-        return weights
-
-    def probing(self) -> contextlib.AbstractContextManager[None]:
-        """While its fingerprint is taken, its outputs depend on nothing but its inputs."""
+    def playing(self) -> contextlib.AbstractContextManager[None]:
+        """Within this, NumPy can read its outputs, and they do not depend on the machine's load."""
         return contextlib.nullcontext()
 
-    def under_own_reward(self, states: States) -> States:
-        """Its returns are in the reward that it was trained on, whichever the states have."""
-        is_same = setup_of(states).reward == self.setup.reward
-        return states if is_same else States(self.setup, episodes_of(states))
+    def probing(self) -> contextlib.AbstractContextManager[None]:
+        """Within this, its outputs depend on nothing but its inputs and its weights."""
+        return contextlib.nullcontext()
 
-    def judge(self, states: States) -> tuple[Floats, Floats]:
+    def logits_and_values(self, states: States) -> tuple[Floats, Floats]:
         """Each action's logit, which is -inf if it would not be played, and each state's value."""
-        masks = states.masks()
-        rows, actions, listed, returns = self.forward(self.under_own_reward(states), masks)
-        if not np.isfinite(listed).all():
-            raise NotANumberError("the network's outputs have turned NaN or infinite")
-        logits = np.full(masks.shape, -np.inf, np.float32)
-        logits[rows, actions] = listed
-        gains = probabilities(logits)[rows, actions] * returns
-        return logits, np.bincount(rows, gains, len(masks)).astype(np.float32)
+        logits, (rows, actions, _, returns) = self._logits(states)
+        gains = probabilities(logits)[rows, actions] * np.asarray(returns)
+        return logits, np.bincount(rows, gains, len(states)).astype(np.float32)
+
+    def logits(self, states: States) -> Floats:
+        return self._logits(states)[0]
+
+    def _logits(self, states: States) -> tuple[Floats, Judgement]:
+        with self.playing():
+            moves = self.judge(states)
+        if not np.isfinite(listed := np.asarray(moves.logits)).all():
+            raise NotANumberError
+        logits = np.full((len(states), self.setup.actions), -np.inf, np.float32)
+        logits[moves.rows, moves.actions] = listed
+        return logits, moves
 
     def observe(self, positions: Positions) -> tuple[Observations, Floats]:
         """Each position's observation, and the score that it has already."""
@@ -105,34 +87,62 @@ class Network(ABC):
         score_positions(self.setup.settings, positions, scores)
         return observations, scores
 
+    def fingerprint(self) -> Fingerprint:
+        """Its outputs on a few positions, which are stored with its weights.
 
-class ObservationNetwork(Network):
-    """Gives a logit for every action, and a value, from a state's observation."""
+        Weights hold neither a module's code nor its plain attributes. This changes with those.
+        """
+        logits, returns = [], []
+        with self.probing():
+            for state in _fingerprint_states(self.setup):
+                moves = self.judge(state)
+                logits += moves.logits.tolist()
+                returns += moves.returns.tolist()
+        if not np.isfinite([logits, returns]).all():
+            raise NotANumberError
+        return {"logits": list(map(_rounded, logits)), "returns": list(map(_rounded, returns))}
 
-    reads_afterstates = False
-    # The critic may share no layer with the actor, which needs more exploring.
-    tuned = {  # noqa: RUF012
-        "gamma": 0.995,
-        "gae_lambda": 0.8,
-        "value_weight": 0.5,
-        "learning_rate": 1e-3,
-        "entropy": 0.01,
-    }
 
-    @abstractmethod
-    def read(self, observations: Observations) -> tuple[Numbers, Numbers]:
-        """Logits of shape (n, actions), and values of shape (n,)."""
+def live_masks(states: States) -> Masks:
+    """The env shows a mask of ones once a game has ended. Here that is all false."""
+    return np.asarray(states.masks() & (episodes_of(states)["end"] == PLAYING)[:, None])
 
-    def forward(self, states: States, masks: Masks) -> Judgement:
-        logits, values = self.read(states.observe(self.observation))
-        rows, actions = np.divmod(np.flatnonzero(masks), masks.shape[1])  # Quicker than nonzero.
-        return Judgement(rows, actions, logits[rows, actions], values[rows])
 
-    def value(self, positions: Positions) -> Floats:
-        observations, scores = self.observe(positions)
-        return np.asarray(scores + self.read(observations)[1])
+def listed_by_mask(logits: Numbers, values: Numbers, masks: Masks) -> Judgement:
+    """From a logit for every action, and a value for every state."""
+    places = np.flatnonzero(masks)  # Quicker than nonzero, and than indexing by row and action.
+    rows, actions = np.divmod(places, masks.shape[1])
+    return Judgement(rows, actions, logits.reshape(-1)[places], values[rows])
 
 
 def probabilities(logits: Floats) -> Floats:
     weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def is_same(first: Fingerprint, second: Fingerprint, rounding: float) -> bool:
+    """`rounding` is how far they may differ, as a share of the largest output of each kind."""
+    for name, outputs in first.items():
+        if len(outputs) != len(second[name]):
+            return False
+        tolerance = rounding * np.abs(outputs).max(initial=rounding)
+        if not np.allclose(outputs, second[name], rtol=0, atol=tolerance):
+            return False
+    return True
+
+
+def _rounded(output: float) -> float:
+    return float(f"{output:.{_FINGERPRINT_DIGITS}g}")
+
+
+def _fingerprint_states(setup: Setup) -> list[States]:
+    """Each is a batch of one, so that no output depends on how a batch is split."""
+    games = [Game(setup.rules, deal) for deal in _FINGERPRINT_DEALS]
+    states, chosen = States.from_games(games, reward=setup.reward), []
+    for made in range(max(_FINGERPRINT_MOVES) + 1):
+        states = states[states.ends == ""]
+        if made in _FINGERPRINT_MOVES:
+            chosen += [states[row] for row in range(len(states))]
+        allowed = [mask.nonzero()[0] for mask in states.masks()]
+        states, _ = states.step([actions[made % len(actions)] for actions in allowed])
+    return chosen

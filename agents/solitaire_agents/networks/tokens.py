@@ -43,6 +43,12 @@ class TokenNetwork(nn.Module):
         for parameter in (*self.heads.parameters(), *self.shortcut.parameters()):
             nn.init.zeros_(parameter)
 
+    @staticmethod
+    def ppo_settings(rules: Rules, **options: Any) -> dict[str, Any]:
+        """Its steps are costly, so it makes more updates from each, above all to its value."""
+        settings = {"batch_size": 128, "learning_rate": 8e-3, "value_weight": 300.0}
+        return settings if rules.stock else settings | {"gamma": 0.98}
+
     def forward(self, observations: Tensor, reveals: Tensor) -> tuple[Tensor, Tensor]:
         """From tokens of shape (n, cards, fields), a preference and a value of shape (n,)."""
         fields = observations.permute(2, 0, 1).contiguous().short()

@@ -1,5 +1,6 @@
 """What an agent is, and what it is shown."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -48,9 +49,11 @@ class Agent(ABC):
     """The observation and the reward of the states that it is shown."""
     plays_batches = True
     """Whether it takes many games in lock-step. If not, it is shown one at a time."""
+    has_memory = False
+    """Whether it keeps anything from one turn to the next, until `reset`."""
     plays_in_words = False
-    replies: Sequence[str] = ()
-    """If it plays in words, what it said in its last turn: any refused replies come first."""
+    replies: Sequence[Sequence[str]] = ()
+    """If it plays in words, what it last said in each game: any refused replies come first."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
@@ -71,6 +74,14 @@ class Agent(ABC):
 
     def reset(self) -> None:  # noqa: B027
         """Called before each game, or each batch of games."""
+
+    def identity(self) -> str:
+        """As it now stands. It differs between agents that share a name, and not their moves."""
+        return self.profile.identity
+
+    def for_another_game(self) -> "Agent":
+        """To play beside this one, with a memory of its own."""
+        return copy.deepcopy(self)
 
     def rehearse(self, states: States) -> None:
         """Compile all that playing will need, given a state that has not ended."""

@@ -11,6 +11,7 @@ from solitaire_agents.hand_made.heuristic import cheapest_actions
 from solitaire_agents.networks.network import Floats, Network, probabilities
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.search.planning import Planner
+from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.results import Profile
 from solitaire_envs import Game, States
 from solitaire_envs.game.game import position_of
@@ -50,14 +51,27 @@ class PolicyAgent(Agent):
         return self._build()
 
     def choose(self, states: States, rngs: Rngs) -> Any:
-        return pick(self._network.judge(states)[0], rngs if self._samples else None)
+        return pick(self._network.logits(states), rngs if self._samples else None)
 
     def probabilities(self, states: States) -> Floats:
-        return probabilities(self._network.judge(states)[0])
+        return probabilities(self._network.logits(states))
 
     def assess(self, states: States) -> tuple[Floats, float]:
-        logits, values = self._network.judge(states)
+        logits, values = self._network.logits_and_values(states)
         return probabilities(logits)[0], float(values[0])
+
+
+class ScoringAgent(Agent):
+    """The action that another library's model scores highest, or one drawn by its logits."""
+
+    def __init__(
+        self, profile: Profile, observation: str, logits: Callable[[States], Floats], samples: bool
+    ) -> None:
+        super().__init__(profile)
+        self.observation, self._logits, self._samples = observation, logits, samples
+
+    def choose(self, states: States, rngs: Rngs) -> Any:
+        return pick(self._logits(states), rngs if self._samples else None)
 
 
 def pick(logits: Floats, rngs: Rngs | None) -> Any:
@@ -72,7 +86,7 @@ def pick(logits: Floats, rngs: Rngs | None) -> Any:
 class SearchAgent(Agent):
     """Plans fairly up to the next hidden card, or to a win once none is left."""
 
-    plays_batches = False
+    plays_batches, has_memory = False, True
 
     def __init__(self, profile: Profile, build: Callable[[], Planner]) -> None:
         super().__init__(profile)
@@ -118,3 +132,9 @@ class SearchAgent(Agent):
         for move in moves:
             self._plan.append((position_of(game)["cells"].tobytes(), game.move_to_action(move)))
             game.play(move)
+
+
+def guided_planner(build: Callable[[], Network], budget: int) -> Planner:
+    network = build()
+    rules, reward = network.setup.rules, network.setup.reward
+    return Planner(rules, budget, minding_deadlocks(rules, network.value, reward))

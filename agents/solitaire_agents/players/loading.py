@@ -1,16 +1,20 @@
 """`load_agent`: any agent that `evaluate` takes by name, to play in a user's own loop."""
 
+import functools
 import os
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.players.agent import Agent
-from solitaire_agents.players.built_in import PolicyAgent, SearchAgent
-from solitaire_agents.players.lookup import NamedAgent, find_agent, game_of, members_of
+from solitaire_agents.players.built_in import PolicyAgent
+from solitaire_agents.players.lookup import HeldAgent, game_of, members_of
 from solitaire_agents.players.table import take_turn
-from solitaire_agents.workers.generators import kept_generators
+from solitaire_agents.storage.runs import as_source
+from solitaire_agents.workers.streams import kept_streams
 from solitaire_envs import MOUNT_OLYMPUS, Rules, States
 from solitaire_envs.engine.episode import NO_ACTION, PLAYING
 from solitaire_envs.engine.records import Actions, Rows
@@ -25,34 +29,34 @@ def load_agent(agent: str | os.PathLike[str], game: str | Rules | None = None) -
     if not isinstance(agent, str | os.PathLike):
         raise InputError(f"load_agent takes an agent's name or path, not {agent!r}")
     if runs := members_of(agent):
-        raise InputError(f"{agent} is a sweep: load one of {', '.join(runs.values())}")
-    return LoadedAgent(agent, game_of(os.fspath(agent)) if game is None else find_rules(game))
+        raise InputError(f"{agent} is a group of runs: load one of {', '.join(runs.values())}")
+    return LoadedAgent(agent, game_of(as_source(agent)) if game is None else find_rules(game))
 
 
-class LoadedAgent(NamedAgent):
+class LoadedAgent(HeldAgent):
     """With no game of its own, it plays whichever it is shown."""
 
     def __init__(self, source: str | os.PathLike[str], rules: Rules | None) -> None:
-        super().__init__(source)
+        with kept_streams():
+            super().__init__(source, rules or MOUNT_OLYMPUS)
         self._rules = rules
-        self._seats: dict[Rules, tuple[Agent, Setup]] = {}
-        self._under_way: dict[int, Agent] = {}  # By the key of the position that each expects.
-        self._seat_for(rules or MOUNT_OLYMPUS)
+        # By the deal and the position that each expects next.
+        self._under_way: dict[tuple[bytes, int], list[Agent]] = {}
+        if self.agent_for(rules or MOUNT_OLYMPUS).profile.trained_with.get("untrained"):
+            warnings.warn(f"{self.__name__} is untrained: its weights equal new ones", stacklevel=3)
 
     def __repr__(self) -> str:
         return f"<agent {self.__name__}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LoadedAgent, (self.source, self._rules)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_under_way": {}}
 
     def act_states(self, states: States, rng: np.random.Generator) -> Actions:
         """An action for each row: 0 for one that has ended. It never sees the stock's order."""
         agent, live, rows = self._seated(states)
         actions = np.zeros(len(states), np.int64)
-        if len(live) and agent.plays_batches:
-            actions[rows] = self._take_turn(agent, live, rng)
-        elif len(live):
-            actions[rows] = self._one_by_one(agent, live, rng)
+        if len(live):
+            actions[rows] = self._play(agent, live, rng)
         return actions
 
     def probabilities(self, states: States) -> Floats:
@@ -69,40 +73,39 @@ class LoadedAgent(NamedAgent):
             chances[row] = assessed[0]
         return chances
 
-    def _seat_for(self, rules: Rules) -> tuple[Agent, Setup]:
-        if self._rules is not None and not self._rules.is_same_game(rules):
-            raise InputError(
-                f"{self.__name__} was loaded for {self._rules.name}, and these states are of "
-                f"{rules.name}: give load_agent that game"
-            )
-        if rules not in self._seats:
-            with kept_generators():
-                agent = find_agent(self.source, rules)
-            setup = Setup(rules, observation=agent.observation, reward=agent.reward)
-            self._seats[rules] = agent, setup
-        return self._seats[rules]
-
     def _seated(self, states: States) -> tuple[Agent, States, Rows]:
         """The agent, the unfinished states under the options that it wants, and their rows."""
         if not isinstance(states, States):
             raise InputError(
                 f"give States, as in env.unwrapped.states, not {type(states).__name__}"
             )
-        agent, setup = self._seat_for(states.rules)
+        if self._rules is not None and not self._rules.is_same_game(states.rules):
+            raise InputError(
+                f"{self.__name__} was loaded for {self._rules.name}, and these states are of "
+                f"{states.rules.name}: give load_agent that game"
+            )
+        agent = self.agent_for(states.rules)
         rows = np.flatnonzero(episodes_of(states)["end"] == PLAYING)
-        return agent, States(setup, episodes_of(states[rows])), rows
+        live = states if len(rows) == len(states) else states[rows]
+        setup = _setup_for(states.rules, agent.observation, agent.reward)
+        return agent, States(setup, episodes_of(live)), rows
 
-    def _one_by_one(self, agent: Agent, states: States, rng: np.random.Generator) -> list[int]:
-        """A search follows a plan, so each game keeps its own from one call to the next."""
-        before, self._under_way, actions = self._under_way, {}, []
-        for row, key in enumerate(states.keys().tolist()):
-            player = before.pop(key, None)
-            if player is None:
-                player = agent.for_another_game() if isinstance(agent, SearchAgent) else agent
-                player.reset()
-            action = self._take_turn(player, states[row], rng)
-            self._under_way[step_unchecked(states[row], action).keys().item()] = player
-            actions.append(action.item())
+    def _play(self, agent: Agent, states: States, rng: np.random.Generator) -> Actions:
+        """As in `evaluate`, an agent's memory is reset for a new game, or a new batch of them."""
+        if agent.plays_batches and not agent.has_memory:
+            return self._take_turn(agent, states, rng)
+        expecting, self._under_way = self._under_way, {}
+        found = [expecting[it].pop(0) if expecting.get(it) else None for it in _places(states)]
+        if agent.plays_batches:
+            if not any(found):
+                agent.reset()
+            players, actions = [agent] * len(states), self._take_turn(agent, states, rng)
+        else:
+            players = _with_newcomers(found, agent)
+            turns = (self._take_turn(it, states[row], rng) for row, it in enumerate(players))
+            actions = np.concatenate(list(turns))
+        for place, player in zip(_places(step_unchecked(states, actions)), players, strict=True):
+            self._under_way.setdefault(place, []).append(player)
         return actions
 
     def _take_turn(self, agent: Agent, states: States, rng: np.random.Generator) -> Actions:
@@ -110,3 +113,25 @@ class LoadedAgent(NamedAgent):
         if None in moves or NO_ACTION in actions:
             raise InputError(f"{agent.name} chose a move that the mask forbids")
         return actions
+
+
+def _with_newcomers(found: list[Agent | None], agent: Agent) -> list[Agent]:
+    """A player for each game: the one that was found in it, or else one that starts afresh."""
+    players = []
+    for player in found:
+        if player is None:
+            is_free = not agent.has_memory or (agent not in found and agent not in players)
+            player = agent if is_free else agent.for_another_game()
+            player.reset()
+        players.append(player)
+    return players
+
+
+def _places(states: States) -> Iterator[tuple[bytes, int]]:
+    deals = (deal.tobytes() for deal in episodes_of(states)["deal"])
+    return zip(deals, states.keys().tolist(), strict=True)
+
+
+@functools.lru_cache
+def _setup_for(rules: Rules, observation: str, reward: str) -> Setup:
+    return Setup(rules, observation=observation, reward=reward)

@@ -1,6 +1,7 @@
 """A user's own agent, given as an object or as `module:name`."""
 
 import contextlib
+import copy
 import inspect
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,17 +11,22 @@ import numpy as np
 
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.players.agent import Agent, Choice, Turn
-from solitaire_agents.players.replying import converse
 from solitaire_agents.players.table import AnswerError
 from solitaire_agents.storage.results import Profile
+from solitaire_agents.workers.identity import identity_of
 from solitaire_agents.workers.running import travels_as_code
-from solitaire_envs import States
+from solitaire_envs import Move, States
+from solitaire_envs.adapters.dialogue import Dialogue
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.rules.importing import UserCodeError, import_named
 
-_METHODS = ("act_states", "act_batch", "act", "reply")  # The first that an agent has is used.
+METHODS = ("act_states", "act_batch", "act", "reply_batch", "reply")  # The first that it has.
+MAX_REPLY_CHARACTERS = 10_000
+MAX_REPLY_BYTES_A_GAME = 1_000_000  # As JSON. A saved line has room for these and for its moves.
+_CUT = "..."
+_FORFEIT = Move(0, 0)  # Never legal, so it loses as any forbidden move does.
 
 
 class AgentError(UserCodeError):
@@ -32,7 +38,7 @@ def own_name(agent: object) -> str:
 
 
 class OwnAgent(Agent):
-    """A function of a turn, an object with one of `_METHODS`, or a class with no arguments."""
+    """A function of a turn, an object with one of `METHODS`, or a class with no arguments."""
 
     def __init__(self, name: str, agent: Any, source: str | None = None) -> None:
         """`source` is the `module:name` that it was found by, if any."""
@@ -40,37 +46,46 @@ class OwnAgent(Agent):
             with _users_code(f"agent {name} could not be made"):
                 agent = agent()
         self._agent, self._source = agent, source
-        self._method = next((it for it in _METHODS if hasattr(agent, it)), "__call__")
+        self._method = next((it for it in METHODS if hasattr(agent, it)), "__call__")
         if not hasattr(agent, self._method):
             raise InputError(
                 f"{name} is not an agent: give a function of a turn, or an object with "
-                "act(turn), act_batch(observations, masks), act_states(states, rng) "
-                "or reply(messages)"
+                "act(turn), act_batch(observations, masks), act_states(states, rng), "
+                "reply(messages) or reply_batch(conversations)"
             )
-        self.plays_batches = self._method in ("act_states", "act_batch")
-        self.plays_in_words = self._method == "reply"
+        self.has_memory = hasattr(agent, "reset")
+        self.plays_batches = self._method in ("act_states", "act_batch", "reply_batch")
+        self.plays_in_words = self._method in ("reply", "reply_batch")
         if not self.plays_in_words:
             observation = getattr(agent, "observation", "features")
             self.observation = check_choice("observation", observation, OBSERVATIONS)
-        reward = getattr(agent, "reward", None)
-        self.reward = reward if isinstance(reward, str) and reward in REWARDS else Agent.reward
-        facts = getattr(agent, "trained_with", {})
-        if not isinstance(facts, Mapping):
-            raise InputError(f"{name}.trained_with must be a dict, not {facts!r}")
+        if isinstance(reward := getattr(agent, "reward", None), str):  # It may be a method.
+            self.reward = check_choice("reward", reward, REWARDS)
+        facts = stated_facts(name, agent)
         if self.plays_in_words or hasattr(agent, "observation"):
             facts = {"observation": "text" if self.plays_in_words else self.observation, **facts}
-        super().__init__(
-            Profile(name, trained_with=json.loads(json.dumps(dict(facts), default=_plain)))
-        )
+        super().__init__(Profile(name, trained_with=facts))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A worker that can import the agent does so, which works even if it cannot be pickled."""
         if self._source is None or travels_as_code(self._source.partition(":")[0]):
             return super().__reduce_ex__(protocol)
-        return imported_agent, (self.name, self._source)
+        return _imported_agent, (self.name, self._source)
+
+    def identity(self) -> str:
+        return identity_of(self._agent)
+
+    def for_another_game(self) -> Agent:
+        try:
+            return OwnAgent(self.name, copy.deepcopy(self._agent))
+        except TypeError as error:
+            raise InputError(
+                f"{self.name} has reset(), so each game needs its own copy of it, and {error}: "
+                "give it one game at a time, or a __deepcopy__"
+            ) from None
 
     def reset(self) -> None:
-        if hasattr(self._agent, "reset"):
+        if self.has_memory:
             with _users_code():
                 self._agent.reset()
 
@@ -80,8 +95,7 @@ class OwnAgent(Agent):
 
     def choose(self, states: States, rngs: Sequence[np.random.Generator]) -> Sequence[Choice]:
         if self.plays_in_words:
-            choice, self.replies = converse(self._reply, states)
-            return [choice]
+            return self._converse(states)
         act = getattr(self._agent, self._method)
         if not self.plays_batches:
             turn = Turn(states.observe()[0], states.masks()[0], states.game(0), rngs[0], states)
@@ -111,15 +125,63 @@ class OwnAgent(Agent):
                 return chances, value
         raise InputError(f"assess must return {len(mask)} probabilities and a value")
 
-    def _reply(self, messages: list[dict[str, str]]) -> str:
+    def _converse(self, states: States) -> list[Choice]:
+        """Ask in every game at once, and again in those whose replies were refused."""
+        asking = {row: Dialogue(states[row]) for row in range(len(states))}
+        choices: list[Choice] = [_FORFEIT] * len(states)
+        self.replies = replies = [list[str]() for _ in asking]
+        rules = {"role": "system", "content": states.rules.describe()}
+        while asking:
+            prompts = ({"role": "user", "content": it.prompt()} for it in asking.values())
+            texts = self._ask([[dict(rules), prompt] for prompt in prompts])
+            for (row, dialogue), text in zip(list(asking.items()), texts, strict=True):
+                if not isinstance(text, str):
+                    raise AnswerError(f"a reply must be text, not {type(text).__name__}", row)
+                replies[row].append(_ending(text, MAX_REPLY_CHARACTERS))
+                if (action := dialogue.judge(text)) is not None:
+                    choices[row] = action
+                if action is not None or not dialogue.tries_left:
+                    del asking[row]
+        return choices
+
+    def _ask(self, conversations: list[list[dict[str, str]]]) -> Sequence[object]:
+        count = len(conversations)
         with _users_code():
-            reply = self._agent.reply(messages)
-        if not isinstance(reply, str):
-            raise AnswerError(f"reply must return text, not {type(reply).__name__}")
+            if not self.plays_batches:
+                return [self._agent.reply(messages) for messages in conversations]
+            texts = self._agent.reply_batch(conversations)
+        if not isinstance(texts, list | tuple) or len(texts) != count:
+            raise InputError(
+                f"reply_batch must return a list of {count} replies, one for each game"
+            )
+        return texts
+
+
+def stated_facts(name: str, agent: object) -> dict[str, Any]:
+    """Its `trained_with`, as JSON will give it back."""
+    facts = getattr(agent, "trained_with", {})
+    if not isinstance(facts, Mapping):
+        raise InputError(f"{name}.trained_with must be a dict, not {facts!r}")
+    return dict(json.loads(json.dumps(dict(facts), default=_plain)))
+
+
+def fit_to_save(turns: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """A game's replies, turn by turn. If they are too large, the longest are cut first."""
+    length = MAX_REPLY_CHARACTERS
+    while length and len(json.dumps(turns)) > MAX_REPLY_BYTES_A_GAME:
+        length //= 2
+        turns = [[_ending(reply, length) for reply in replies] for replies in turns]
+    return turns
+
+
+def _ending(reply: str, length: int) -> str:
+    """At most `length` characters. The end is kept, since the move is there."""
+    if len(reply) <= length:
         return reply
+    return _CUT + reply[len(_CUT) - length :] if length > len(_CUT) else ""
 
 
-def imported_agent(name: str, source: str) -> OwnAgent:
+def _imported_agent(name: str, source: str) -> OwnAgent:
     return OwnAgent(name, import_named("agent", source), source)
 
 

@@ -14,7 +14,7 @@ from solitaire_envs import Rules, States
 from solitaire_envs.adapters.registration import spec_of
 from solitaire_envs.adapters.starts import Starts
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
-from solitaire_envs.engine.records import Masks
+from solitaire_envs.engine.records import Flags, Masks
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.owning import OwnsArrays
 
@@ -39,7 +39,7 @@ class SB3VecEnv(OwnsArrays, VecEnv):
         self.spec = envs.spec = spec_of(envs.rules, options)
         self.metadata = envs.metadata
         self._returns = np.zeros(self.num_envs)
-        self._steps, self._begun_at = 0, [0] * self.num_envs
+        self._steps, self._begun_at = 0, np.zeros(self.num_envs, np.int64)
         self._started = time.time()
 
     def reset(self) -> NDArray[Any]:
@@ -58,9 +58,14 @@ class SB3VecEnv(OwnsArrays, VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = 0
-        self._begun_at = [self._steps] * self.num_envs
+        self._begun_at[:] = self._steps
         self.reset_infos = [_info_of(info, env) for env in range(self.num_envs)]
         return observations
+
+    def restart(self, is_chosen: Flags) -> None:
+        """Give these envs new deals. The games that they leave are not reported."""
+        self.native.reset(options={"reset_mask": is_chosen})
+        self._returns[is_chosen], self._begun_at[is_chosen] = 0, self._steps
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = actions
@@ -82,7 +87,7 @@ class SB3VecEnv(OwnsArrays, VecEnv):
 
     def _close_episode(self, env: int) -> dict[str, float]:
         """Its return, its length and the time, as `Monitor` gives them."""
-        total, length = self._returns.item(env), self._steps - self._begun_at[env]
+        total, length = self._returns.item(env), self._steps - self._begun_at.item(env)
         self._returns[env], self._begun_at[env] = 0, self._steps
         return {"r": total, "l": length, "t": round(time.time() - self._started, 6)}
 
@@ -99,6 +104,8 @@ class SB3VecEnv(OwnsArrays, VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        if method_name == "action_masks" and indices is None:  # As at each of MaskablePPO's steps.
+            return list(self.action_masks())
         envs = list(self._get_indices(indices))
         if method_name in ("action_masks", "render"):
             by_env = getattr(self.native, method_name)()

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules, StateBuffer, States
 from solitaire_envs.engine.episode import EPISODE
 from solitaire_envs.errors import InputError
@@ -120,6 +121,10 @@ def _filled(outline: Any, arrays: list[Any], device: str) -> Any:
             buffer[arrays[place]] = states
             return buffer
     return outline
+
+
+def as_tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
 def as_records(array: Any, dtype: np.dtype[Any]) -> Any:

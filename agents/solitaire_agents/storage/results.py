@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.storage.lineage import Lineage, read_lineage
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.deals import as_ranges, list_deals
 from solitaire_envs.text.saved_games import (
+    GAMES_FILE,
     VERDICTS,
     Fields,
     check_version,
@@ -25,7 +28,7 @@ from solitaire_envs.text.saved_games import (
 
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
-SUMMARY_VERSION = 1
+SUMMARY_VERSION = 2
 _NOT_IN_A_LINE = ("Cc", "Cs", "Zl", "Zp")  # Unicode's controls, surrogates and line breaks.
 _TURNS_TEXT_ROUND = ("LRO", "RLO", "LRE", "RLE", "LRI", "RLI", "FSI")
 
@@ -40,14 +43,27 @@ class Profile:
     budget: int | None = None
     """A search's budget, in positions."""
     trained_with: Mapping[str, Any] = field(default_factory=dict)
-    curve: list[tuple[int, float]] = field(default_factory=list)
-    """The validation win rate against env steps."""
-    recipe: str = ""
-    """Equal for runs that differ only in their seed."""
+    lineage: Lineage | None = None
+    """Where its weights came from, if we know anything of that."""
     training_seed: int | None = None
+    identity_after: str = ""
+    """What its identity had become when it last stopped playing, if it keeps any memory."""
 
     def __post_init__(self) -> None:
         check_name(self.name)
+        if lineage := self.lineage:
+            facts = {"env_steps": lineage.env_steps, "teacher": "; ".join(lineage.teachers)}
+            untrained = {"untrained": True} if lineage.is_untrained else {}
+            object.__setattr__(self, "trained_with", {**self.trained_with, **facts, **untrained})
+
+    @property
+    def recipe(self) -> str:
+        """Equal for runs that differ only in their seed."""
+        return self.lineage.recipe if self.lineage else ""
+
+    @property
+    def curve(self) -> list[tuple[int, float]]:
+        return list(self.lineage.curve) if self.lineage else []
 
 
 @dataclass(frozen=True)
@@ -99,6 +115,11 @@ def write_summary(folder: Path, summary: Summary, protocol: Fields, figures: Fie
     write_atomically(folder / SUMMARY_FILE, json.dumps(stored, indent=2) + "\n")
 
 
+def results_folder(path: Path) -> Path:
+    """A user may name one of its files in its place."""
+    return path.parent if path.name in (SUMMARY_FILE, GAMES_FILE) else path
+
+
 def read_summary(folder: Path) -> Summary:
     path = folder / SUMMARY_FILE
     if not path.is_file():
@@ -107,7 +128,7 @@ def read_summary(folder: Path) -> Summary:
         stored = dict(json.loads(path.read_bytes()))
     check_version(stored, SUMMARY_VERSION, path)
     with reading(path):
-        rules = stored_rules(stored)
+        stored, rules = upgrade.summary(stored), stored_rules(stored)
         return Summary(
             rules,
             list_deals(stored["deals"], rules),
@@ -125,9 +146,6 @@ def _verdict(verdict: str, positions: int) -> KnownVerdict:
 
 
 def _profile(stored: Fields) -> Profile:
-    curve = [(int(steps), float(win_rate)) for steps, win_rate in stored["curve"]]
-    profile = Profile(**stored)
-    facts = dict(profile.trained_with)
-    if profile.recipe and profile.name.partition(":")[0] in ("pretrained", "pretrained-search"):
-        facts.setdefault("version", "pretrained-v1")  # Results did not say while there was one.
-    return dataclasses.replace(profile, curve=curve, trained_with=facts)
+    lineage = stored.get("lineage") and read_lineage(stored["lineage"])
+    read: Fields = {"trained_with": dict(stored["trained_with"]), "lineage": lineage}
+    return Profile(**stored | read)

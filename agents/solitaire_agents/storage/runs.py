@@ -12,31 +12,35 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.checkpoints import (
     GUIDE,
     POLICY,
+    STOPPED,
     Checkpoint,
-    read_checkpoint,
     read_history,
     write_checkpoint,
 )
 from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.storage.lineage import PICKED, TRAINED, Lineage, read_lineage
 from solitaire_agents.storage.weights import (
     Arrays,
     Weights,
+    digest_of,
     read_weights,
     reading,
     weights_file,
-    where,
 )
 from solitaire_envs import Rules
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, as_whole, check_choice
+from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import BENCHMARK_GAMES, is_built_in
+from solitaire_envs.text.deals import list_deals
 
-RUN_VERSION = 3
+RUN_VERSION = 4
 CONFIG_FILE = "config.json"
 CURVE_FILE = "curve.png"
 CHECKS_FOLDER = "checks"
@@ -44,42 +48,41 @@ EVALUATION_FOLDER = "evaluation"
 LAST = "last"
 SECONDS_A_MINUTE = 60
 PRETRAINED = re.compile(r"pretrained(?:-(v\d+|tokens))?")
-# What a run that an earlier release began has in effect.
-LATER_OPTIONS: dict[str, Any] = {
-    "policy_options": {},
-    "learner": "ppo",
-    "learner_options": {},
-    "check_at": [],
-    "check_deals": [],
-    "processes": 1,
-}
+_OUR_NAME = re.compile(r"pretrained|search|random|heuristic|[\w.]{2,}:")
 _PACKAGES = (
-    "solitaire-rl",
-    "gymnasium",
-    "numba",
-    "numpy",
-    "sb3-contrib",
-    "stable-baselines3",
-    "torch",
+    *("solitaire-rl", "gymnasium", "numba", "numpy"),
+    *("pytorch-optimizer", "sb3-contrib", "stable-baselines3", "torch"),
 )
+# The ancestors' own recipe stands for --init, and only a search uses the guide.
+_NOT_IN_A_RECIPE = ("seed", "threads", "init", "guide_games", "first_weights")
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
+
+
+class Config(NamedTuple):
+    rules: Rules
+    options: dict[str, Any]
+    """Those of `train`, and some notes on how it went."""
+    origin: Lineage
+    """That of the starting weights, with what was known of this run before it began."""
+    command: str
 
 
 @dataclass(frozen=True)
 class Run:
-    """All in memory, so that it can go to a worker with no shared disk."""
+    """All in memory, so that it can go to a worker, and later training does not change it."""
 
     folder: str
     rules: Rules
     options: dict[str, Any]
     curve: list[tuple[int, float]]
-    """The validation win rate against env steps."""
+    """The validation win rate against its own env steps."""
     is_finished: bool
     weights: Weights
     steps_kept: int
-    """The env steps behind the weights."""
-    check: str | int | None = None
+    """Its own env steps at the check that gave the weights."""
+    check: str | int | None
     """Which weights were asked for: "last" or a check's steps. None for the best on validation."""
+    lineage: Lineage
 
     @property
     def version(self) -> str | None:
@@ -93,6 +96,12 @@ class Run:
         return read_weights(path) if self.check is None and path.exists() else None
 
 
+def as_source(given: str | os.PathLike[str]) -> str:
+    """Text is a name, such as pretrained or RUN@last. A path is never taken for one of ours."""
+    is_like_a_name = not isinstance(given, str) and _OUR_NAME.match(os.fspath(given))
+    return f"{os.curdir}/{os.fspath(given)}" if is_like_a_name else os.fspath(given)
+
+
 def split_check(source: str) -> tuple[str, str | None]:
     """RUN@CHECK in its two parts. A folder may have an @ in its own name."""
     run, at, check = source.rpartition("@")
@@ -104,7 +113,7 @@ def find_run(source: str, rules: Rules) -> Run:
     name, check = split_check(source)
     if not (shipped := PRETRAINED.fullmatch(name)):
         return read_run(Path(name), check)
-    folders = _shipped_for(rules)
+    folders = shipped_for(rules)
     if not folders:
         raise InputError(f"there is no pretrained network for {rules.name}: train one")
     version = shipped[1] or list(folders)[-1]
@@ -112,25 +121,26 @@ def find_run(source: str, rules: Rules) -> Run:
     return read_run(folders[version], check)
 
 
-def has_pretrained(rules: Rules) -> bool:
-    return bool(_shipped_for(rules))
-
-
-def _shipped_for(rules: Rules) -> dict[str, Path]:
+def shipped_for(rules: Rules) -> dict[str, Path]:
     """By name, the newest version last. A small game is named after the game that it shrinks."""
     games = [it.name for it in BENCHMARK_GAMES if rules.name.startswith(it.name)]
     folders = _SHIPPED.glob(f"*/{games[0]}") if games and is_built_in(rules) else ()
-    return {folder.parent.name: folder for folder in sorted(folders)}
+    by_name = {folder.parent.name: folder for folder in folders}
+    return {name: by_name[name] for name in sorted(by_name, key=_number_in)}
 
 
-def seed_folder(sweep: Path, seed: int) -> Path:
-    return sweep / f"seed-{seed}"
+def _number_in(name: str) -> int:
+    return int(re.sub(r"\D", "", name) or 0)
 
 
-def runs_in_sweep(folder: Path) -> list[Path]:
-    """In order of their seeds. Empty for anything but a sweep."""
+def seed_folder(group: Path, seed: int) -> Path:
+    return group / f"seed-{seed}"
+
+
+def runs_in_group(folder: Path) -> list[Path]:
+    """In order of their seeds. Empty for anything but a folder that --seeds made."""
     configs = [] if (folder / CONFIG_FILE).exists() else folder.glob(f"seed-*/{CONFIG_FILE}")
-    return sorted((config.parent for config in configs), key=lambda it: (len(it.name), it.name))
+    return sorted((config.parent for config in configs), key=lambda it: _number_in(it.name))
 
 
 def check_file(folder: Path, steps: int) -> Path:
@@ -138,63 +148,93 @@ def check_file(folder: Path, steps: int) -> Path:
     return folder / CHECKS_FOLDER / f"{steps}.safetensors"
 
 
-def kept_checks(folder: Path) -> list[int]:
-    names = (file.stem for file in (folder / CHECKS_FOLDER).glob("*.safetensors"))
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
-def read_config(folder: Path) -> tuple[Rules, dict[str, Any]]:
-    """The rules, and the options of `train`."""
+def read_config(folder: Path) -> Config:
     if not (folder / CONFIG_FILE).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
     with reading(folder / CONFIG_FILE):
-        config = json.loads((folder / CONFIG_FILE).read_bytes())
-        if config["version"] not in range(1, RUN_VERSION + 1):
-            raise ValueError(f"its format, {config['version']}, needs a newer release")
-        options = LATER_OPTIONS | dict(config["options"])
-        options["policy"], options["init"] = str(options["policy"]), options["init"]
-        options["policy_options"] = dict(options["policy_options"] or {})
+        stored = json.loads((folder / CONFIG_FILE).read_bytes())
+        if stored["version"] not in range(1, RUN_VERSION + 1):
+            raise ValueError(f"its format, {stored['version']}, needs a newer release")
+        stored = upgrade.config(stored, folder)
+        options = dict(stored["options"])
+        options["policy"] = str(options["policy"])
         check_choice("reward", options["reward"], REWARDS)
         as_whole("its seed", options["seed"], 0, 2**64)
-        return Rules(**config["rules"]), options
+        origin = read_lineage(stored["origin"])
+        return Config(Rules(**stored["rules"]), options, origin, stored["command"])
 
 
 def read_run(folder: Path, check: str | None = None) -> Run:
-    rules, options = read_config(folder)
+    config = rules, options, _, _ = read_config(folder)
     weights = read_weights(folder / POLICY.weights) if check is None else _kept(folder, check)
+    weights = upgrade.weights(weights, rules, options["policy"])
     checks = _read_checks(folder)
     with reading(folder / POLICY.metrics):
         curve = [(int(it["env_steps"]), float(it["validation_win_rate"])) for it in checks]
-        is_finished = bool(checks) and _has_spent_its_budget(options, checks[-1])
-    best_steps = max(curve, key=lambda check: check[::-1], default=(0,))[0]
-    steps = weights.notes.get("env_steps", best_steps)
-    asked_for = check if check in (None, LAST) else steps
-    return Run(str(folder), rules, options, curve, is_finished, weights, steps, asked_for)
+        is_finished = bool(checks) and _is_last(checks[-1], options)
+        best_steps = max(curve, key=lambda point: point[::-1], default=(0,))[0]
+        steps = weights.notes.get("env_steps", best_steps)
+        asked_for = check if check in (None, LAST) else steps
+        behind = [it for it in checks if check is None or int(it["env_steps"]) <= steps]
+        lineage = _lineage(config, weights, steps, behind, asked_for)
+    return Run(str(folder), rules, options, curve, is_finished, weights, steps, asked_for, lineage)
 
 
-def _has_spent_its_budget(options: dict[str, Any], check: dict[str, Any]) -> bool:
-    if options.get("steps") is not None:
+def _is_last(check: dict[str, Any], options: dict[str, Any]) -> bool:
+    if float(check.get(STOPPED) or 0) == (options["steps"] or options["minutes"]):
+        return True
+    if options["steps"] is not None:
         return bool(int(check["env_steps"]) >= options["steps"])
     rounded_budget = round(options["minutes"] * SECONDS_A_MINUTE, 1)  # As its seconds are.
     return bool(float(check["seconds"]) >= rounded_budget)
 
 
+def _lineage(
+    config: Config, weights: Weights, steps: int, checks: list[dict[str, Any]], check: object
+) -> Lineage:
+    """The origin, extended by the `checks` that it took to get these weights."""
+    rules, options, origin, _ = config
+    spent = max([steps, *(int(it["env_steps"]) for it in checks)])
+    own_curve = [
+        (origin.env_steps + int(it["env_steps"]), float(it["validation_win_rate"])) for it in checks
+    ]
+    is_unchanged = steps == 0 or digest_of(weights.arrays) == options.get("first_weights")
+    alike = {name: it for name, it in options.items() if name not in _NOT_IN_A_RECIPE}
+    recipe = json.dumps([origin.recipe, alike, repr(rules), check], sort_keys=True)
+    lineage = dataclasses.replace(
+        origin,
+        env_steps=origin.env_steps + spent,
+        cpu_seconds=origin.cpu_seconds + (float(checks[-1]["cpu_seconds"]) if checks else 0),
+        curve=tuple((dict(origin.curve) | dict(own_curve)).items()),
+        recipe=hashlib.sha256(recipe.encode()).hexdigest(),
+        is_untrained=origin.is_untrained and is_unchanged,
+    ).taught_by(*_teachers(options))
+    if trained_on := weights.notes.get("trained_on"):
+        lineage = lineage.having(TRAINED, rules, list_deals(trained_on, rules))
+    picking = NAMED_SETS["validation"][: options["validation_deals"]]
+    return lineage.having(PICKED, rules, picking if check is None and len(checks) > 1 else ())
+
+
+def _teachers(options: dict[str, Any]) -> list[str]:
+    teachers = []
+    if options["deals"] is not None:
+        teachers.append(f"trained on the deals {options['deals']:.60}")
+    if options.get("has_callback"):
+        teachers.append("trained with a callback")
+    if len(options.get("learner_code", ())) > 1:
+        teachers.append("its learner was edited during the run")
+    return [*teachers, options["teacher"]] if options.get("teacher") else teachers
+
+
 def _kept(folder: Path, check: str) -> Weights:
-    kept = kept_checks(folder)
-    if check == LAST and not kept:
-        return _latest_weights(folder)
-    names = {str(steps): steps for steps in kept} | {LAST: max(kept, default=0)}
-    if check not in names:
-        raise InputError(f"{folder} kept no weights at {check!r}: choose from {', '.join(names)}")
-    return read_weights(check_file(folder, names[check]))
-
-
-def _latest_weights(folder: Path) -> Weights:
-    """Run folders 1 and 2 have their last weights in the checkpoint alone."""
-    checkpoint = read_checkpoint(folder, POLICY)
-    notes = {"env_steps": checkpoint.history.work}
-    digest = hashlib.sha256(weights_file(checkpoint.weights, notes)).hexdigest()
-    return Weights(checkpoint.weights, digest, notes, where(folder / POLICY.checkpoint))
+    names = (file.stem for file in (folder / CHECKS_FOLDER).glob("*.safetensors"))
+    kept = sorted(int(name) for name in names if name.isdecimal())
+    if check == LAST:
+        return read_weights(check_file(folder, kept[-1])) if kept else upgrade.last_weights(folder)
+    if check not in map(str, kept):
+        choices = ", ".join([*map(str, kept), LAST])
+        raise InputError(f"{folder} kept no weights at {check!r}: choose from {choices}")
+    return read_weights(check_file(folder, int(check)))
 
 
 def _read_checks(folder: Path) -> list[dict[str, Any]]:
@@ -209,31 +249,27 @@ def _read_checks(folder: Path) -> list[dict[str, Any]]:
             return list(rows)
 
 
-def write_config(folder: Path, command: str, options: dict[str, Any], rules: Rules) -> None:
-    config = {
+def write_config(folder: Path, config: Config) -> None:
+    stored = {
         "version": RUN_VERSION,
-        "command": command,
-        "options": options,
-        "rules": dataclasses.asdict(rules),
+        "command": config.command,
+        "options": config.options,
+        "rules": dataclasses.asdict(config.rules),
+        "origin": dataclasses.asdict(config.origin),
         "versions": {"python": platform.python_version()}
         | {package: importlib.metadata.version(package) for package in _PACKAGES},
     }
-    write_atomically(folder / CONFIG_FILE, json.dumps(config, indent=2) + "\n")
+    write_atomically(folder / CONFIG_FILE, json.dumps(stored, indent=2) + "\n")
 
 
-def create_run(
-    folder: Path,
-    config: tuple[str, dict[str, Any], Rules],
-    weights: Arrays,
-    notes: dict[str, Any],
-) -> None:
-    """`config` is what `write_config` takes."""
+def create_run(folder: Path, config: Config, weights: Arrays, notes: dict[str, Any]) -> None:
     folder.mkdir(exist_ok=True)
+    options = config.options | {"first_weights": digest_of(weights)}
     # The config comes last, and goes with everything else in a matter of microseconds.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
         draft = Path(name)
         write_atomically(draft / POLICY.weights, weights_file(weights, notes))
         write_checkpoint(draft, POLICY, Checkpoint(weights))
-        write_config(draft, *config)
+        write_config(draft, config._replace(options=options))
         for file in (POLICY.weights, POLICY.checkpoint, POLICY.metrics, CONFIG_FILE):
             (draft / file).replace(folder / file)

@@ -26,7 +26,7 @@ class Weights:
     arrays: Arrays = field(repr=False)
     digest: str
     notes: dict[str, Any] = field(repr=False)
-    """Any of "env_steps", "games" and "fingerprint". Older runs have fewer."""
+    """Any of "env_steps", "games", "fingerprint" and "trained_on"."""
     where: str
     """For messages."""
 
@@ -35,10 +35,14 @@ def weights_file(arrays: Arrays, notes: dict[str, Any]) -> bytes:
     return safetensors.numpy.save(arrays, {_NOTE: json.dumps(notes)})
 
 
+def digest_of(arrays: Arrays) -> str:
+    return hashlib.sha256(safetensors.numpy.save(arrays)).hexdigest()
+
+
 def read_weights(path: Path) -> Weights:
     with reading(path):
         arrays, metadata = read_arrays(path, MAX_WEIGHTS_BYTES)
-        notes = dict(json.loads(metadata[_NOTE])) if _NOTE in metadata else metadata
+        notes = dict(json.loads(metadata.pop(_NOTE, "{}"))) | metadata
         return Weights(arrays, hashlib.sha256(path.read_bytes()).hexdigest(), notes, where(path))
 
 

@@ -133,7 +133,7 @@ def _add_saved_games(app: Flask, library: Library) -> None:
 
         if library.results is None:
             abort(404)
-        return as_html(compare(library.results), library.results, is_served=True)
+        return as_html(compare(library.results), is_served=True)
 
 
 def _add_agents(app: Flask, library: Library) -> None:

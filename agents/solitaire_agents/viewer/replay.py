@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from solitaire_agents.evaluation.folders import results_folder
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.storage.results import REPORT_FILE
+from solitaire_agents.storage.results import REPORT_FILE, results_folder
 from solitaire_agents.storage.runs import EVALUATION_FOLDER
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import importlib.metadata
 import multiprocessing
+import os
 import platform
 import threading
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ with needs_extra("cluster"):
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 60
 _DISTRIBUTION = "solitaire-rl"
+_SCHEDULER = "SOLITAIRE_RL_SCHEDULER"  # An environment variable.
 _TRIES = 3
 
 dask: Any = distributed  # It is only partly typed.
@@ -34,23 +36,36 @@ _running: dict[object, Processes] = {}  # By the key of the job that each has in
 @contextlib.contextmanager
 def cluster_workers(address: str) -> Iterator[Pool]:
     """The cluster's workers. The scheduler gives a dead worker's jobs to the others."""
-    try:
-        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
-    with client:
+    with connect(address) as client:
         _check_workers(client, address)
         client.register_plugin(_StopCancelled())
         executor = client.get_executor(pure=False)
         submit = functools.partial(executor.submit, _in_own_process, _versions())
         try:
-            yield Pool(submit, functools.partial(_threads, client))
+            yield Pool(submit, functools.partial(_threads, client), _interrupt)
         except (dask.KilledWorker, BrokenExecutor) as error:
             raise InputError(f"one job keeps killing workers at {address}: {error}") from error
         except Exception as error:
             if client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise InputError(f"lost the scheduler at {address}: resume once it is back") from error
+
+
+def connect(address: str) -> Any:
+    try:
+        return dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+
+
+def own_scheduler() -> str:
+    """For a job: the address at which its worker reaches the scheduler."""
+    return os.environ[_SCHEDULER]
+
+
+def _interrupt() -> None:
+    """Jobs on a cluster cannot be asked to stop, only cancelled."""
+    raise KeyboardInterrupt
 
 
 def _threads(client: Any) -> int:
@@ -87,6 +102,7 @@ def _in_own_process(needs: dict[str, str], function: Callable[..., Any], *argume
     for tries_left in reversed(range(_TRIES)):
         if getattr(_this_thread, "processes", None) is None:
             multiprocessing.current_process().daemon = False  # Dask's setting forbids children.
+            os.environ[_SCHEDULER] = dask.get_worker().scheduler.address
             _this_thread.processes = Processes(1)
         _running[key] = processes = _this_thread.processes
         try:

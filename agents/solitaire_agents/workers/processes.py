@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple
 
+from solitaire_agents.workers import interrupts
 from solitaire_envs.errors import InputError
 
 MAX_WORKERS = 61 if os.name == "nt" else 512  # Windows cannot wait on more.
@@ -20,15 +21,19 @@ class Pool(NamedTuple):
     submit: Callable[..., Future[Any]]
     size: Callable[[], int]
     """How many jobs it can run at once, which on a cluster may change."""
+    interrupt: Callable[[], None]
+    """Ask its jobs to save their work and stop."""
 
 
 class Processes:
-    """Processes that end when they are stopped, or with this one if it is killed."""
+    """Processes that end when they are closed, or with this one if it is killed."""
 
     def __init__(self, count: int) -> None:
         context = multiprocessing.get_context("spawn")
-        self._lifeline = context.Pipe(duplex=False)
-        self.executor = ProcessPoolExecutor(count, context, _start_worker, (self._lifeline[0],))
+        # Closing our end of a pipe is a word that reaches all, even if we are killed.
+        self._go_on, self._live = context.Pipe(duplex=False), context.Pipe(duplex=False)
+        lines = self._go_on[0], self._live[0]
+        self.executor = ProcessPoolExecutor(count, context, _start_worker, lines)
         # The deafness is inherited, so that no worker prints a traceback as it starts.
         with _starting, _deaf_to_ctrl_c():
             others = set(multiprocessing.active_children())
@@ -40,9 +45,12 @@ class Processes:
         for process in self._processes:
             process.kill()
 
-    def stop(self) -> None:
+    def interrupt(self) -> None:
+        self._go_on[1].close()
+
+    def close(self) -> None:
         self.kill()
-        self._lifeline[1].close()
+        self._live[1].close()
         self.executor.shutdown()
 
 
@@ -50,7 +58,7 @@ class Processes:
 def local_workers(count: int) -> Iterator[Pool]:
     processes = Processes(count)
     try:
-        yield Pool(processes.executor.submit, lambda: count)
+        yield Pool(processes.executor.submit, lambda: count, processes.interrupt)
         processes.executor.shutdown()
     except BrokenExecutor as error:
         raise InputError(
@@ -58,16 +66,19 @@ def local_workers(count: int) -> Iterator[Pool]:
             'A script that uses workers must do so under `if __name__ == "__main__":`'
         ) from error
     finally:
-        processes.stop()
+        processes.close()
 
 
-def _start_worker(lifeline: Connection) -> None:
-    def end_when_cut() -> None:
-        wait([lifeline])
+def _start_worker(go_on: Connection, live: Connection) -> None:
+    def listen() -> None:
+        wait([go_on, live])
+        interrupts.asked.set()
+        wait([live])
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_when_cut, daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: interrupts.asked.set())
+    threading.Thread(target=listen, daemon=True).start()
 
 
 @contextlib.contextmanager

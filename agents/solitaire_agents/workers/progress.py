@@ -1,5 +1,6 @@
 """The progress bar of a long job, and the clock that times its parts."""
 
+import sys
 import threading
 import time
 from typing import Any, NoReturn
@@ -9,22 +10,41 @@ from tqdm import tqdm
 
 _SECONDS_BEFORE_SHOWING = 1.0  # Quick jobs and bad input print no bar.
 _SECONDS_BETWEEN_UPDATES = 0.5
+_SECONDS_BETWEEN_LINES = 20.0
 
 
 class _Bar(tqdm):  # type: ignore[type-arg]
     _lock = threading.RLock()  # tqdm's own is a semaphore, which a process that is killed leaks.
 
 
+class _Lines:
+    """Each drawing of a bar becomes a line of stderr."""
+
+    def write(self, drawing: str) -> None:
+        if drawing.strip():
+            print(drawing.strip(), file=sys.stderr, flush=True)
+
+
 def progress_bar(total: float, done: float, shown: bool, **looks: Any) -> "tqdm[NoReturn]":
+    """Where stderr is no terminal, as in a log, it is a plain line now and then."""
+    pace: dict[str, Any] = {
+        "delay": _SECONDS_BEFORE_SHOWING,
+        "mininterval": _SECONDS_BETWEEN_UPDATES,
+    }
+    if not sys.stderr.isatty():
+        pace = dict.fromkeys(pace, _SECONDS_BETWEEN_LINES)
+        looks["bar_format"] = looks.get("bar_format", "{percentage:3.0f}%{r_bar}").replace(
+            "|{bar}|", ""
+        )
+        looks["file"] = _Lines()
     return _Bar(
         total=total,
         initial=done,
         disable=not shown,
         leave=False,
-        delay=_SECONDS_BEFORE_SHOWING,
-        mininterval=_SECONDS_BETWEEN_UPDATES,
         miniters=0,
         smoothing=0,
+        **pace,
         **looks,
     )
 

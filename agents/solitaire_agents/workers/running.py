@@ -11,6 +11,7 @@ import pickle
 import re
 import sys
 import sysconfig
+import traceback
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -20,6 +21,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import cloudpickle
 
+from solitaire_agents.workers import interrupts
 from solitaire_agents.workers.processes import MAX_WORKERS, Pool, local_workers
 from solitaire_envs.errors import InputError, as_whole
 
@@ -27,6 +29,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work: TypeAlias = Callable[[Item], Iterable[Result]]
 
+_Outcome: TypeAlias = tuple[list[Any], BaseException | None]  # What a job yielded, and its error.
+
+_SECONDS_A_LOOK = 1.0
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the next.
 _OUR_PACKAGES = ("solitaire_envs", "solitaire_agents")
 # Without a host, Dask would pick an address or start a cluster of its own.
@@ -52,12 +57,15 @@ def check_job_options(workers: int, cluster: str | None, out: object, resume: bo
 
 
 def run_jobs(
-    jobs: Iterator[tuple[Work[Item, Result], Item]], workers: int, cluster: str | None
+    jobs: Iterator[tuple[Work[Item, Result], Item]],
+    workers: int,
+    cluster: str | None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Generator[Result, None, None]:
     """Yield all that `work(item)` yields for each job, in the order that the jobs finish.
 
-    Jobs are drawn only as workers come free, and `jobs` may have more once a result has come. A
-    worker keeps its copy of `work` from one job to the next, so `work` may cache what it builds.
+    Jobs are drawn only as workers come free. A worker keeps its copy of `work` from one job to the
+    next, so `work` may cache what it builds. `meanwhile` is called now and then as they work.
     """
     if workers == 1 and cluster is None:
         for work, item in jobs:
@@ -69,20 +77,31 @@ def run_jobs(
     call = uuid.uuid4()
     packed: dict[int, tuple[object, bytes]] = {}
     with _workers(workers, cluster) as pool:
-        running: set[Future[list[Result]]] = set()
+        running: set[Future[_Outcome]] = set()
+        failure: BaseException | None = None
         while True:
-            room = max(0, _JOBS_AHEAD * pool.size() - len(running) - len(waiting))
+            room = 0 if failure else max(0, _JOBS_AHEAD * pool.size() - len(running) - len(waiting))
             for work, item in [*waiting, *itertools.islice(jobs, room)]:
                 if id(work) not in packed:
                     packed[id(work)] = work, _pack(work, with_code=cluster is not None)
                 running.add(pool.submit(_do_job, (call, id(work)), packed[id(work)][1], item))
             waiting = []
             if not running:
-                return
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
+                break
+            finished, running = wait(running, _SECONDS_A_LOOK, FIRST_COMPLETED)
+            meanwhile()
+            if interrupts.asked.is_set():
+                pool.interrupt()
             # A failure comes last, so that it loses no finished work.
             for future in sorted(finished, key=lambda it: it.exception() is not None):
-                yield from future.result()
+                results, error = future.result()
+                yield from results
+                failure = failure or error
+            # Jobs that were interrupted get the time to save their work.
+            if failure and not interrupts.asked.is_set():
+                break
+        if failure:
+            raise failure
 
 
 def _workers(count: int, cluster: str | None) -> contextlib.AbstractContextManager[Pool]:
@@ -93,12 +112,32 @@ def _workers(count: int, cluster: str | None) -> contextlib.AbstractContextManag
     return cluster_workers(cluster)
 
 
-def _do_job(name: tuple[uuid.UUID, int], packed: bytes, item: object) -> list[Any]:
+def _do_job(name: tuple[uuid.UUID, int], packed: bytes, item: object) -> _Outcome:
     if name not in _unpacked:
         if any(call != name[0] for call, _ in _unpacked):
             _unpacked.clear()
         _unpacked[name] = pickle.loads(packed)
-    return list(_unpacked[name](item))
+    results: list[Any] = []
+    try:
+        results.extend(_unpacked[name](item))
+    except (Exception, KeyboardInterrupt) as error:
+        return results, _WithTraceback(error)  # type: ignore[return-value]
+    return results, None
+
+
+class _WithTraceback:
+    """It unpickles as the error, with the text of its traceback as its cause."""
+
+    def __init__(self, error: BaseException) -> None:
+        self._error, self._text = error, "".join(traceback.format_exception(error))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _caused_by, (self._error, self._text)
+
+
+def _caused_by(error: BaseException, text: str) -> BaseException:
+    error.__cause__ = RuntimeError(f"in a worker:\n{text}")
+    return error
 
 
 def _pack(work: Work[Item, Result], with_code: bool) -> bytes:
@@ -123,7 +162,7 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         is_code = isinstance(thing, type | FunctionType | ModuleType)
         module = inspect.getmodule(thing if is_code else type(thing))
         registered = cloudpickle.list_registry_pickle_by_value()
-        if module is not None and _is_users_own(module) and module.__name__ not in registered:
+        if module is not None and is_users_own(module) and module.__name__ not in registered:
             cloudpickle.register_pickle_by_value(module)
             self._undoing.callback(cloudpickle.unregister_pickle_by_value, module)
         return super().reducer_override(thing)
@@ -131,10 +170,10 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def travels_as_code(module: str) -> bool:
     """While work is being packed: whether this module's code goes with it."""
-    return _is_sending_code.get() and _is_users_own(sys.modules[module])
+    return _is_sending_code.get() and is_users_own(sys.modules[module])
 
 
-def _is_users_own(module: ModuleType) -> bool:
+def is_users_own(module: ModuleType) -> bool:
     file = Path(getattr(module, "__file__", None) or "")
     if file.suffix != ".py" or module.__name__.partition(".")[0] in _OUR_PACKAGES:
         return False

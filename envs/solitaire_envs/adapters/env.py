@@ -118,6 +118,11 @@ class SolitaireEnv(gym.Env[Observation, Any]):
         return render_frame(self.game, self.render_mode) if self.render_mode else None
 
     @property
+    def setup(self) -> Setup:
+        """Its rules and options, for a network that is made for this env."""
+        return self._setup
+
+    @property
     def rules(self) -> Rules:
         return self._setup.rules
 

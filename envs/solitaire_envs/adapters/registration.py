@@ -8,7 +8,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from solitaire_envs.errors import InputError
-from solitaire_envs.rules.games import BUILT_IN, GAMES, rules_as_json, rules_from_json
+from solitaire_envs.rules.games import BUILT_IN, GAMES, env_id_of, rules_as_json, rules_from_json
 from solitaire_envs.rules.record import Rules
 
 _FOR_CHILDREN = "SOLITAIRE_RL_GAMES"  # An environment variable, with a record on each line.
@@ -19,7 +19,7 @@ def register_game(rules: Rules) -> str:
     """Make a game known by its name, and register its envs. Return their id."""
     if not isinstance(rules, Rules):
         raise InputError(f"only a Rules record can be registered, not {rules!r}")
-    env_id = _env_id(rules)
+    env_id = env_id_of(rules)
     if rules.name in _inherited:  # This process's own record goes before its parent's.
         _inherited.remove(rules.name)
         del GAMES[rules.name], gym.registry[env_id]
@@ -52,14 +52,10 @@ def register_known_games() -> None:
 
 def spec_of(rules: Rules, options: dict[str, Any]) -> EnvSpec | None:
     """What would make one env of a vector env with these options, if its game is registered."""
-    if (registered := gym.registry.get(_env_id(rules))) is None:
+    if (registered := gym.registry.get(env_id_of(rules))) is None:
         return None
     game = rules.name if rules == BUILT_IN.get(rules.name) else rules_as_json(rules)
     kwargs: dict[str, Any] = {"game": game} | options
     kwargs.pop("num_threads", None)
     limit = kwargs.pop("max_episode_steps", None)
     return dataclasses.replace(registered, kwargs=kwargs, max_episode_steps=limit)
-
-
-def _env_id(rules: Rules) -> str:
-    return rules.title.replace(" ", "") + "-v0"

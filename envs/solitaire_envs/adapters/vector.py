@@ -121,6 +121,11 @@ class SolitaireVectorEnv(OwnsArrays, VectorEnv[Array, Any, Array]):
         self.dealer.set_starts(starts, weights)
 
     @property
+    def setup(self) -> Setup:
+        """Its rules and options, for a network that is made for this env."""
+        return self._setup
+
+    @property
     def rules(self) -> Rules:
         return self._setup.rules
 

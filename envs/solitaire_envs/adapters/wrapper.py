@@ -65,13 +65,13 @@ class _MasksInObservations(VectorWrapper):
         single = self._layout.space(env.single_observation_space, env.single_action_space)
         self.single_observation_space = single
         self.observation_space = batch_space(single, env.num_envs)
+        self.autoreset_mode = env.metadata.get("autoreset_mode")  # TorchRL looks for it here.
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
         masks = info["action_mask"]
-        if not info[
-            "_action_mask"
-        ].all():  # Gymnasium's own envs give only the masks of those reset.
+        # Gymnasium's own envs give only the masks of those that were reset.
+        if not info["_action_mask"].all():
             masks = np.array(self.unwrapped.call("action_masks"))  # type: ignore[attr-defined]
         return self._layout.join(observations, masks), info
 

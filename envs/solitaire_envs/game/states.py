@@ -15,7 +15,6 @@ from solitaire_envs.engine.records import (
     Flags,
     Masks,
     Observations,
-    Positions,
     Rows,
     copy_records,
     join_records,
@@ -201,15 +200,9 @@ def _listed(name: str, given: object, kind: type) -> list[Any]:
 def states_from_games(setup: Setup, games: Sequence[Game]) -> States:
     if any(game.rules != setup.rules for game in games):
         raise InputError(f"a game was made under other rules than {setup.rules.full_title}")
-    positions = join_records([position_of(game) for game in games])
-    return states_at(setup, positions, [game.deal or 0 for game in games])
-
-
-def states_at(setup: Setup, positions: Positions, deals: Sequence[int] = ()) -> States:
-    """Episodes that start at engine positions."""
-    episodes = np.zeros(len(positions), EPISODE)
-    episodes["position"] = positions
-    words = deal_words(deals or [0] * len(positions))
+    episodes = np.zeros(len(games), EPISODE)
+    episodes["position"] = join_records([position_of(game) for game in games])
+    words = deal_words([game.deal or 0 for game in games])
     begin_all(setup.settings, episodes, np.arange(len(episodes)), words, _NO_DECKS)
     return States(setup, episodes)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.rules.importing import IMPORT_NAME, import_named
@@ -28,11 +29,15 @@ BUILT_IN = {rules.name: rules for rules in (*BENCHMARK_GAMES, *SMALL_GAMES)}
 
 GAMES = dict(BUILT_IN)
 """Every game that can be asked for by name."""
+_ENV_ID = re.compile(r"[\w:]+-v\d+")
 
 
 def find_rules(game: str | Rules, **options: bool | None) -> Rules:
-    """A game's rules with options set, from a record, its name, `module:NAME` or JSON."""
-    if isinstance(game, str) and IMPORT_NAME.fullmatch(game):
+    """A game's rules with options set, from a record, name, env id, `module:NAME` or JSON."""
+    if isinstance(game, str) and _ENV_ID.fullmatch(game):
+        by_id = {env_id_of(rules): rules for rules in GAMES.values()}
+        game = by_id[check_choice("env id", game.removeprefix("solitaire_envs:"), by_id)]
+    elif isinstance(game, str) and IMPORT_NAME.fullmatch(game):
         name, game = game, import_named("game", game)
         if not isinstance(game, Rules):
             raise InputError(f"the game {name} is not a Rules record, but {type(game).__name__}")
@@ -41,6 +46,10 @@ def find_rules(game: str | Rules, **options: bool | None) -> Rules:
     elif not isinstance(game, Rules):
         game = registered_rules(game)
     return game.with_options(**options)
+
+
+def env_id_of(rules: Rules) -> str:
+    return rules.title.replace(" ", "") + "-v0"
 
 
 def registered_rules(name: object) -> Rules:

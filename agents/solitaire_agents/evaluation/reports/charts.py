@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.reports import words
-from solitaire_agents.evaluation.standings import Row, Standings, scores_of
+from solitaire_agents.evaluation.standings import Row, Standings, curves_of, scores_of
 from solitaire_agents.storage.files import as_path, write_atomically
 from solitaire_envs.errors import check_choice
 
@@ -125,14 +125,10 @@ def learning_curves(results: Standings, width: float = WIDE) -> Figure | None:
     """A line for each agent, and for each group its mean, in a band from its worst to its best."""
     lines, seeds = [], []
     for row, look in _with_looks(results):
-        # A seed that never began has one point, and would cut its group's line down to that.
-        curves = [np.transpose(it.profile.curve) for it in scores_of(row) if it.profile.curve]
-        curves = [curve for curve in curves if curve[0].any()] or curves
-        if not curves:
-            continue
-        steps = min((curve[0] for curve in curves), key=max)  # Timed runs differ in their steps.
-        seeds.append(np.array([np.interp(steps, *curve) for curve in curves]))
-        lines.append(_Line(_legend(row), steps, seeds[-1].mean(axis=0), look))
+        if curves := curves_of(row):
+            steps, rates = curves
+            seeds.append(rates)
+            lines.append(_Line(_legend(row), steps, rates.mean(axis=0), look))
     if not lines:
         return None
     figure, axes = _line_chart(lines, "env steps", "win rate on validation deals", width)

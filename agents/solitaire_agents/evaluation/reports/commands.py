@@ -23,15 +23,16 @@ def command_line(*arguments: object) -> str:
     if Path("run").is_file() and Path(sys.prefix) == Path(".venv").resolve():
         return _joined(["python", "run"] if os.name == "nt" else ["./run"], arguments)
     if shutil.which(_PROGRAM):
-        return _joined([_PROGRAM], arguments)
-    return command_for_any_shell(*arguments)
-
-
-def command_for_any_shell(*arguments: object) -> str:
-    """A command that needs nothing of PATH or of the current folder."""
+        return plain_command(*arguments)
     script = shutil.which(_PROGRAM, path=sysconfig.get_path("scripts"))
-    program = [script] if script else [sys.executable, "-P", "-m", "solitaire_agents.cli"]
-    return _joined(program, (it.absolute() if isinstance(it, Path) else it for it in arguments))
+    return _joined(
+        [script] if script else [sys.executable, "-P", "-m", "solitaire_agents.cli"], arguments
+    )
+
+
+def plain_command(*arguments: object) -> str:
+    """For a file that may be shared: it says nothing of this machine."""
+    return _joined([_PROGRAM], arguments)
 
 
 def _joined(program: list[str], arguments: Iterable[object]) -> str:

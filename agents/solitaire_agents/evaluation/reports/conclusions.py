@@ -17,7 +17,7 @@ from solitaire_agents.evaluation.standings import Difference, Row, Standings
 
 _ENOUGH_SEEDS = 5
 _WARNINGS = {
-    "untrained": "the weights that play are the run's starting weights",
+    "untrained": "the weights that play equal new ones",
     "unfinished": "the run has not spent its budget",
 }
 
@@ -68,14 +68,23 @@ def _warnings(row: Row) -> Iterator[str]:
             yield f"The agent {row.name} is {state}: {meaning}."
 
 
-def notes(results: Standings) -> Iterator[str]:
-    """What a reader must know to read the figures rightly."""
+def standing(results: Standings) -> Iterator[str]:
+    """How the figures stand to the protocol. No table goes without this."""
     yield from results.caveats
     protocol = f"protocol version {results.protocol_version}"
     if results.departures:
         yield f"Departs from {protocol}: {'; '.join(results.departures)}."
     else:
         yield f"Follows {protocol}."
+    lineages = {name: score.profile.lineage for name, score in results.items()}
+    if unknown := [name for name, it in lineages.items() if it and not it.is_whole]:
+        names = listed(unknown)
+        yield f"Some training of {names} was not recorded: its steps and deals are unknown."
+
+
+def notes(results: Standings) -> Iterator[str]:
+    """What a reader must know to read the figures rightly."""
+    yield from standing(results)
     yield from _ceiling_notes(results)
     yield from _group_notes(results)
     stated = [score.profile.trained_with for score in results.values()]

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Mapping, Sequence
+import textwrap
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from wcwidth import ljust, width
@@ -25,6 +26,7 @@ _LATEX_ESCAPES = str.maketrans(
     }
 )
 _LATEX_LIGATURE = re.compile(r"([-,'`!?])(?=[-,'`])")
+_LEAST_NOTE_WIDTH = 50  # In letters.
 _FIGURE = re.compile(r"[\d.,%]*( to [\d.,%]+)?")
 
 
@@ -60,14 +62,19 @@ class Table:
         escaped = ([escape_markdown(cell.strip()) for cell in line] for line in lines)
         return "".join(f"| {' | '.join(line)} |\n" for line in escaped)
 
-    def latex(self) -> str:
-        """A tabular that needs the booktabs package, with figures flush right."""
+    def latex(self, notes: Iterable[str] = ()) -> str:
+        """A tabular that needs the booktabs package, with figures flush right and notes below."""
         columns = zip(*self.cells, strict=True)
         sides = "".join("r" if all(map(_FIGURE.fullmatch, it)) else "l" for it in columns)
         head, *body = (
             " & ".join(map(_latex_cell, line)) + r" \\" for line in [self.headings, *self.cells]
         )
         lines = [r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+        room = max(width(self.text().partition("\n")[0]), _LEAST_NOTE_WIDTH)
+        for line in (line for note in notes for line in textwrap.wrap(note, room)):
+            lines.append(
+                rf"\multicolumn{{{len(sides)}}}{{l}}{{\footnotesize {_latex_cell(line)}}} \\"
+            )
         return "\n".join([rf"\begin{{tabular}}{{{sides}}}", *lines, r"\end{tabular}", ""])
 
 

@@ -11,7 +11,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from solitaire_agents.evaluation.reports import charts, tables, words
-from solitaire_agents.evaluation.reports.commands import command_for_any_shell, how_to_get_a_ceiling
+from solitaire_agents.evaluation.reports.commands import how_to_get_a_ceiling, plain_command
 from solitaire_agents.evaluation.reports.conclusions import conclusions, notes
 from solitaire_agents.evaluation.standings import Standings
 
@@ -19,12 +19,12 @@ _MOST_DEALS_LISTED = 200  # For each side of a pair.
 _CHARTS = (charts.win_rates, charts.wins_by_difficulty, charts.ends, charts.learning_curves)
 
 
-def as_html(results: Standings, folder: Path, *, is_served: bool = False) -> str:
-    """`folder` holds the games. Served by `play`, the page links to them. Otherwise it says how."""
+def as_html(results: Standings, *, is_served: bool = False) -> str:
+    """Served by `play`, the page links to the games. Otherwise its commands run from its folder."""
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     pairs = list(results.differences())
-    advice = how_to_get_a_ceiling(results, folder, command_for_any_shell)
+    advice = how_to_get_a_ceiling(results, Path(), plain_command)
     page: str = template.render(
         heading=words.heading(results),
         conclusions=conclusions(results),
@@ -39,7 +39,7 @@ def as_html(results: Standings, folder: Path, *, is_served: bool = False) -> str
         most_listed=_MOST_DEALS_LISTED,
         is_served=is_served,
         link=functools.partial(_link, results),
-        command=functools.partial(_command, results, folder),
+        command=functools.partial(_command, results),
         markdown=tables.as_markdown(results),
         latex=tables.as_latex(results),
         csv=tables.as_csv(results),
@@ -59,9 +59,9 @@ def _link(results: Standings, name: str, deal: int) -> str:
     return "/#" + urllib.parse.urlencode({"player": _winner(results, name, deal), "deal": deal})
 
 
-def _command(results: Standings, folder: Path, name: str, deal: int) -> str:
+def _command(results: Standings, name: str, deal: int) -> str:
     player = f"--player={_winner(results, name, deal)}"
-    return command_for_any_shell("play", "--saved", folder, player, "--deal", deal)
+    return plain_command("play", "--saved", ".", player, "--deal", deal)
 
 
 def _images(chart: Callable[[Standings, float], Figure | None], results: Standings) -> list[str]:

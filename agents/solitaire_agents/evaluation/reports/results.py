@@ -5,7 +5,6 @@ from pathlib import Path
 
 from solitaire_agents.evaluation.protocol import departures
 from solitaire_agents.evaluation.reports import tables
-from solitaire_agents.evaluation.reports.figures import all_figures
 from solitaire_agents.evaluation.standings import Standings
 from solitaire_agents.players.table import LIMITS
 from solitaire_agents.storage.files import write_unless_open
@@ -53,7 +52,10 @@ def save_summary(folder: Path, summary: Summary, results: Results | None) -> Non
 
         write_unless_open(folder / "table.md", results.to_markdown())
         write_unless_open(folder / "table.csv", results.to_csv())
-        write_unless_open(folder / REPORT_FILE, as_html(results, folder))
+        write_unless_open(folder / REPORT_FILE, as_html(results))
     seeds = [summary.seed, *summary.other_seeds.values()]
-    protocol = {"limits": LIMITS, "departures": departures(summary.rules, summary.deals, seeds)}
-    write_summary(folder, summary, protocol, None if results is None else all_figures(results))
+    departing = departures(summary.rules, summary.deals, seeds, summary.profiles)
+    protocol = {"limits": LIMITS, "departures": departing}
+    write_summary(
+        folder, summary, protocol, None if results is None else tables.all_figures(results)
+    )

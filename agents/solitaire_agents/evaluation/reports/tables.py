@@ -1,4 +1,4 @@
-"""What the tables of a result say."""
+"""What the tables of a result say, for people and for programs."""
 
 from collections.abc import Iterable
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from solitaire_agents.evaluation.ceiling import Ceiling
 from solitaire_agents.evaluation.groups import Group
-from solitaire_agents.evaluation.reports.conclusions import conclusions, notes
-from solitaire_agents.evaluation.reports.figures import ceiling_fields, group_fields, score_fields
+from solitaire_agents.evaluation.reports.conclusions import conclusions, notes, standing
 from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
 from solitaire_agents.evaluation.reports.words import (
     INTERVAL,
@@ -21,7 +20,9 @@ from solitaire_agents.evaluation.reports.words import (
 )
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.standings import Difference, Row, Standings, scores_of
-from solitaire_envs.text.saved_games import GAME_ENDS
+from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.runs import SECONDS_A_MINUTE
+from solitaire_envs.text.saved_games import GAME_ENDS, Fields
 
 _MOST_ROWS_FOR_ALL_PAIRS = 4
 _TRAINING_COLUMNS = {
@@ -32,14 +33,14 @@ _TRAINING_COLUMNS = {
     "teacher": "curriculum or solver data",
     "samples_moves": "samples moves",
 }
-# These are shown only for the agents that state them.
-_OTHER_COLUMNS = {
-    "learner": "learner",
-    "checkpoint": "checkpoint",
-    "version": "version",
-    "trained_under": "trained under",
+# Any other fact has a column only if some agent states it. These are in the notes instead.
+_IN_THE_NOTES = ("method", "trained_on", "untrained", "unfinished")
+_OUR_OTHER_FACTS = ("learner", "checkpoint", "version", "trained_under", *_IN_THE_NOTES)
+_OTHER_TITLES = {
+    "run_budget": "run's budget",
+    "best_check": "best check at",
+    "cpu_minutes": "CPU minutes",
 }
-_OTHER_FACTS = (*_OTHER_COLUMNS, "method", "trained_on", "untrained", "unfinished")
 _TOO_MUCH_FOR_A_PAPER = ("wins", "cards up", "moves")
 
 
@@ -63,6 +64,7 @@ def win_rates(results: Standings) -> Table:
 
 def _win_rate_row(name: str, row: Row, ceiling: Ceiling | None) -> dict[str, str]:
     scores = scores_of(row)
+    refused = [it.share_refused for it in scores if it.share_refused is not None]
     of_winnable = ""
     if ceiling and ceiling.won:
         of_winnable = span(*ceiling.share_won(row.won))
@@ -76,6 +78,7 @@ def _win_rate_row(name: str, row: Row, ceiling: Ceiling | None) -> dict[str, str
         "cards up": f"{np.mean([score.mean_cards_up for score in scores]):.1f}",
         "moves": f"{np.mean([score.mean_moves for score in scores]):.1f}",
         "CPU s/game": f"{np.mean([score.mean_seconds for score in scores]):.4f}",
+        "replies refused": percent(float(np.mean(refused))) if refused else "",
         "note": ", ".join(remarks(row)),
     }
 
@@ -108,14 +111,27 @@ def differences(pairs: Iterable[Difference]) -> Table:
 def methods(results: Standings) -> Table:
     rows = []
     for score in results.ranked_scores():
-        facts = score.profile.trained_with
+        facts, lineage = _facts(score.profile), score.profile.lineage
         row = {"agent": score.name, "search positions": _fact(score.profile.budget, "")}
         if facts:
             row |= {title: _fact(facts.get(key)) for key, title in _TRAINING_COLUMNS.items()}
-            row |= {title: _fact(facts.get(key), "") for key, title in _OTHER_COLUMNS.items()}
+        if lineage and not lineage.is_whole:
+            row["env steps"] = f"at least {lineage.env_steps:,}" if lineage.env_steps else "unknown"
+        for key in (it for it in facts if it not in (*_TRAINING_COLUMNS, *_IN_THE_NOTES)):
+            row.setdefault(
+                _OTHER_TITLES.get(key, one_line(key).replace("_", " ")), _fact(facts[key], "")
+            )
         if facts or score.profile.budget:
             rows.append(row)
     return Table("Training and search", rows)
+
+
+def _facts(profile: Profile) -> Fields:
+    facts, lineage = dict(profile.trained_with), profile.lineage
+    if lineage and lineage.recipe:  # It is a run.
+        minutes = round(lineage.cpu_seconds / SECONDS_A_MINUTE, 1)
+        facts["cpu_minutes"] = minutes if lineage.is_whole else "unknown"
+    return facts
 
 
 def _fact(value: object, missing: str = "not stated") -> str:
@@ -150,7 +166,7 @@ def as_markdown(results: Standings) -> str:
 
 
 def as_latex(results: Standings) -> str:
-    return win_rates(results).without(_TOO_MUCH_FOR_A_PAPER).latex()
+    return win_rates(results).without(_TOO_MUCH_FOR_A_PAPER).latex(standing(results))
 
 
 def as_csv(results: Standings) -> str:
@@ -162,7 +178,12 @@ def as_csv(results: Standings) -> str:
         row |= {f"ended_{end}": count for end, count in score.ends.items()}
         row |= {key: score.profile.trained_with.get(key) for key in _TRAINING_COLUMNS}
         row["search_positions"] = score.profile.budget
-        rows.append(row | {key: score.profile.trained_with.get(key) for key in _OTHER_FACTS})
+        row |= dict.fromkeys(_OUR_OTHER_FACTS) | {"note": ", ".join(remarks(score))}
+        row |= {key: it for key, it in _facts(score.profile).items() if row.get(key) is None}
+        lineage = score.profile.lineage
+        rows.append(
+            row | {"unrecorded_training": "unknown" if lineage and not lineage.is_whole else None}
+        )
     for name, group in results.groups.items():
         fields = group_fields(group)
         members = "; ".join(fields.pop("members"))
@@ -171,3 +192,52 @@ def as_csv(results: Standings) -> str:
         rows.append({"agent": ceiling_name(results), "kind": "ceiling"} | ceiling_fields(ceiling))
     protocol = {"protocol": results.protocol_version, "departures": "; ".join(results.departures)}
     return csv_text([row | protocol for row in rows])
+
+
+def score_fields(score: Score) -> Fields:
+    return {
+        "games": score.games,
+        "wins": score.wins,
+        "win_rate": score.win_rate,
+        **score.interval._asdict(),
+        "mean_cards_up": score.mean_cards_up,
+        "mean_moves": score.mean_moves,
+        "mean_seconds": score.mean_seconds,
+        "share_refused": score.share_refused,
+        "ends": score.ends,
+    }
+
+
+def group_fields(group: Group) -> Fields:
+    return {
+        "members": [member.name for member in group.members],
+        "win_rate": group.win_rate,
+        **group.interval._asdict(),
+        "spread": group.spread,
+    }
+
+
+def ceiling_fields(ceiling: Ceiling) -> Fields:
+    return {
+        "games": ceiling.deals,
+        "wins": ceiling.won,
+        "unknown": ceiling.unknown,
+        "win_rate": ceiling.low,
+        **ceiling.interval._asdict(),
+        "not_tried": ceiling.not_tried,
+    }
+
+
+def all_figures(results: Standings) -> Fields:
+    ceiling = None
+    if results.ceiling:
+        ceiling = ceiling_fields(results.ceiling) | {"sees_stock": results.rules.stock > 0}
+    return {
+        "agents": {name: score_fields(score) for name, score in results.items()},
+        "groups": {name: group_fields(group) for name, group in results.groups.items()},
+        "ceiling": ceiling,
+        "differences": [
+            {"first": it.first, "second": it.second, "value": it.value, **it.interval._asdict()}
+            for it in results.differences()
+        ],
+    }

@@ -6,10 +6,12 @@ from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import CONFIDENCE
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.standings import Row, Standings, scores_of
+from solitaire_agents.storage.lineage import PICKED, TRAINED
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import BUILT_IN, is_built_in, rules_as_json
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
+_SEEN = {TRAINED: "trained on {:,} of these deals", PICKED: "picked on {:,} of these deals"}
 
 
 def heading(results: Standings) -> str:
@@ -50,6 +52,9 @@ def remarks(row: Row) -> list[str]:
     for state in ("untrained", "unfinished"):
         if count := len(scores_that_are(state, row)):
             found.append(f"{count} {state}" if isinstance(row, Group) else state)
+    for role, remark in _SEEN.items():
+        if count := max(score.deals_seen.get(role, 0) for score in scores_of(row)):
+            found.append(remark.format(count))
     games = (score.profile.trained_with.get("trained_on") for score in scores_of(row))
     found += dict.fromkeys(f"trained on {one_line(game)}" for game in games if game)
     return found

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from solitaire_agents.hand_made.shortlist import shortlist
 from solitaire_envs import States
+from solitaire_envs.engine.afterstates import count_allowed
 from solitaire_envs.engine.cards import fits
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.episode import Episodes, SettingsArray
+from solitaire_envs.engine.episode import PLAYING, Episodes, SettingsArray
 from solitaire_envs.engine.machine import copy_record, scratch
 from solitaire_envs.engine.moves import list_moves, makes_progress, move_cards
 from solitaire_envs.engine.piles import card_at, card_under
 from solitaire_envs.engine.records import (
     MOVE_LIST,
     POSITION,
-    Masks,
     MoveRecord,
     Position,
     Positions,
@@ -45,11 +45,11 @@ _CANDIDATE = np.dtype(
 )
 
 
-def shortlisted(setup: Setup, states: States, masks: Masks) -> tuple[Candidates, Positions]:
+def shortlisted(setup: Setup, states: States) -> tuple[Candidates, Positions]:
     """By row and then by action, with the afterstate of each."""
-    most = int(np.count_nonzero(masks))
+    most = count_allowed(episodes_of(states))
     candidates, afterstates = np.empty(most, _CANDIDATE), setup.recycler.empty((most,), POSITION)
-    count = _list_candidates(setup.settings, episodes_of(states), masks, candidates, afterstates)
+    count = _list_candidates(setup.settings, episodes_of(states), candidates, afterstates)
     return candidates[:count], afterstates[:count]
 
 
@@ -57,20 +57,19 @@ def shortlisted(setup: Setup, states: States, masks: Masks) -> tuple[Candidates,
 def _list_candidates(
     settings: SettingsArray,
     episodes: Episodes,
-    masks: Masks,
     candidates: Candidates,
     afterstates: Positions,
 ) -> int:
     rules, listed = settings[0].rules, scratch(MOVE_LIST)
     count = 0
     for row in range(len(episodes)):
+        if episodes[row].end != PLAYING:
+            continue
         position = episodes[row].position
         list_moves(rules, position, episodes[row].allowed, listed)
         shortlist(rules, position, listed)
         for index in range(listed.length):
             move = listed.moves[index]
-            if not masks[row, move.action]:
-                continue
             candidate = candidates[count]
             candidate.row = row
             candidate.action = move.action

@@ -8,18 +8,25 @@ from numpy.typing import NDArray
 from solitaire_agents.hand_made.survey import SURVEY, take_survey
 from solitaire_agents.networks.layers import Gradient, aligned
 from solitaire_agents.networks.moves.digging_facts import describe_digging
-from solitaire_agents.networks.moves.fact_table import FACTS, GROUPS
-from solitaire_agents.networks.moves.survey_facts import SURVEY_ROWS, describe
+from solitaire_agents.networks.moves.fact_table import (
+    FACTS,
+    FAMILIES,
+    FAMILY_OF_GROUP,
+    GROUPS,
+    Facts,
+)
+from solitaire_agents.networks.moves.survey_facts import describe
 from solitaire_agents.networks.network import Floats
 from solitaire_envs.engine.compiling import kernel
-from solitaire_envs.engine.machine import add_floats, clear, scratch
+from solitaire_envs.engine.machine import add_floats, clear, copy_items, scratch
 from solitaire_envs.engine.moves import next_from_stock
-from solitaire_envs.engine.records import Flags, Positions, Rows, RulesArray
+from solitaire_envs.engine.records import Flags, Positions, RulesArray
 from solitaire_envs.game.setup import Setup
 
 Traces: TypeAlias = NDArray[Any]
 
 WIDTH = 32
+POOLED = FAMILIES * WIDTH
 _UNITS = GROUPS * WIDTH
 _SUMS = np.dtype([("units", np.float32, _UNITS)])
 # What the gradient needs to know of one position.
@@ -30,21 +37,24 @@ def embed(
     setup: Setup,
     positions: Positions,
     asks_stock: Flags,
-    pool_of_group: Rows,
+    with_groups: bool,
     table: Floats,
     is_learning: bool,
 ) -> tuple[Floats, Gradient]:
-    """Sum the table's rows for each group's facts, rectify the sums, and add them up by pool."""
-    traces = setup.recycler.empty((len(positions) if is_learning else 1,), _TRACE)
-    pooled = np.zeros((len(positions), (pool_of_group.max() + 1) * WIDTH), np.float32)
-    _embed(setup.rules_array, positions, asks_stock, pool_of_group, table, traces, pooled)
+    """Sum the table's rows for each group's facts, rectify the sums, and add them up by family.
 
-    def table_gradient(pooled_gradient: Floats) -> tuple[Floats, ...]:
+    `with_groups` puts each group's own units after those of the families.
+    """
+    traces = setup.recycler.empty((len(positions) * is_learning,), _TRACE)
+    outputs = np.empty((len(positions), POOLED + _UNITS * with_groups), np.float32)
+    _embed(setup.rules_array, positions, asks_stock, table, traces, outputs)
+
+    def table_gradient(upstream: Floats) -> tuple[Floats, ...]:
         gradient = aligned(np.zeros_like(table))
-        _add_gradient(traces, pool_of_group, pooled_gradient, gradient)
+        _add_gradient(traces, upstream, gradient)
         return (gradient,)
 
-    return pooled, table_gradient
+    return outputs, table_gradient
 
 
 @kernel
@@ -52,41 +62,49 @@ def _embed(
     rules: RulesArray,
     positions: Positions,
     asks_stock: Flags,
-    pool_of_group: Rows,
     table: Floats,
     traces: Traces,
-    pooled: Floats,
+    outputs: Floats,
 ) -> None:
-    survey, units = scratch(SURVEY), scratch(_SUMS).units
+    survey, facts, units = scratch(SURVEY), scratch(FACTS), scratch(_SUMS).units
     for index in range(len(positions)):
-        position, trace = positions[index], traces[min(index, len(traces) - 1)]
+        position = positions[index]
         stock_act = next_from_stock(rules[0], position, asks_stock[index])
         take_survey(rules[0], position, stock_act, survey)
-        describe(rules[0], position, stock_act, survey, trace.facts)
-        if len(table) > SURVEY_ROWS:
-            describe_digging(rules[0], position, survey, trace.facts)
+        describe(rules[0], position, stock_act, survey, facts)
+        if not rules[0].build_in_suit:
+            describe_digging(rules[0], position, survey, facts)
         clear(units)
-        for place in range(trace.facts.length):
-            fact = trace.facts.listed[place]
+        for place in range(facts.length):
+            fact = facts.listed[place]
             add_floats(units, fact.group * WIDTH, table, fact.row * WIDTH, WIDTH)
         for unit in range(_UNITS):
-            trace.is_active[unit] = units[unit] > 0
             units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
+        if len(traces) > 0:
+            _keep_trace(facts, units, traces[index])
+        clear(outputs[index, :POOLED])
         for group in range(GROUPS):
-            add_floats(pooled[index], pool_of_group[group] * WIDTH, units, group * WIDTH, WIDTH)
+            add_floats(outputs[index], FAMILY_OF_GROUP[group] * WIDTH, units, group * WIDTH, WIDTH)
+        copy_items(outputs[index], POOLED, units, 0, len(outputs[index]) - POOLED)
 
 
 @kernel
-def _add_gradient(
-    traces: Traces, pool_of_group: Rows, pooled_gradient: Floats, table_gradient: Floats
-) -> None:
+def _keep_trace(facts: Facts, units: Floats, trace: Any) -> None:
+    trace.facts.length = facts.length
+    copy_items(trace.facts.listed, 0, facts.listed, 0, facts.length)
+    for unit in range(_UNITS):
+        trace.is_active[unit] = units[unit] > 0
+
+
+@kernel
+def _add_gradient(traces: Traces, upstream: Floats, table_gradient: Floats) -> None:
     units = scratch(_SUMS).units
-    for index in range(len(pooled_gradient)):
+    for index in range(len(upstream)):
         trace = traces[index]
         clear(units)
+        copy_items(units, 0, upstream[index], POOLED, len(upstream[index]) - POOLED)
         for group in range(GROUPS):
-            pool = pool_of_group[group]
-            add_floats(units, group * WIDTH, pooled_gradient[index], pool * WIDTH, WIDTH)
+            add_floats(units, group * WIDTH, upstream[index], FAMILY_OF_GROUP[group] * WIDTH, WIDTH)
         for unit in range(_UNITS):
             units[unit] *= np.float32(trace.is_active[unit])
         for place in range(trace.facts.length):

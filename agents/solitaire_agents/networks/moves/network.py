@@ -6,6 +6,7 @@ That is its first stage. With `sweeps`, a second stage looks harder at the best 
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -13,23 +14,17 @@ from solitaire_agents.networks.layers import LayeredNetwork, linear_weights, ran
 from solitaire_agents.networks.moves import second_stage
 from solitaire_agents.networks.moves.candidates import DEALS, KINDS, Candidates, shortlisted
 from solitaire_agents.networks.moves.digging_facts import ROWS
-from solitaire_agents.networks.moves.embedding import WIDTH, embed
-from solitaire_agents.networks.moves.fact_table import (
-    FAMILIES,
-    FAMILY_OF_GROUP,
-    FAMILY_SIZES,
-    GROUPS,
-)
-from solitaire_agents.networks.moves.routes import find_routes
+from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
 from solitaire_agents.networks.moves.survey_facts import SURVEY_ROWS
 from solitaire_agents.networks.network import Floats, Judgement, Numbers
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules, States
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import SettingsArray
-from solitaire_envs.engine.records import Flags, Masks, Positions, Rows
+from solitaire_envs.engine.records import Flags, Positions, Rows
 from solitaire_envs.engine.rewards import SHAPED_REWARD, score
 from solitaire_envs.errors import as_whole
+from solitaire_envs.game.setup import Setup
 
 _HIDDEN = 64
 _VALUE_IN_LOGIT = 300.0
@@ -48,16 +43,29 @@ _MOST_SWEEPS = 16
 class MoveNetwork(LayeredNetwork):
     observation = "cards"
     reads_afterstates = True
-    description = "scores the afterstates of a hand-made shortlist, from hand-made facts"
-    _sweeps = 0  # A .zip of an earlier release holds a network that has no count of its own.
 
-    def __init__(self, rules: Rules, reward: str, sweeps: int = 0) -> None:
-        super().__init__(rules, reward)
+    def __init__(self, setup: Setup, sweeps: int = 0) -> None:
+        super().__init__(setup)
         self._sweeps = as_whole("sweeps", sweeps, 0, _MOST_SWEEPS)
 
+    @staticmethod
+    def default_options(rules: Rules) -> dict[str, Any]:
+        """With a stock, the second stage costs more than it gains."""
+        return {"sweeps": 0 if rules.stock else 3}
+
+    @staticmethod
+    def ppo_settings(rules: Rules, sweeps: int) -> dict[str, Any]:
+        if rules.stock:
+            return {"gae_lambda": 0.5, "value_weight": 100.0}
+        if not sweeps:
+            return {"value_weight": 1000.0}
+        # What the second stage has to learn is faint against the noise in the returns.
+        settings = {"optimizer": "soap", "drop_decided": True, "batch_size": 256}
+        return settings | {"gamma": 0.9985, "value_weight": 1000.0}
+
     def new_weights(self, rng: np.random.Generator) -> Arrays:
-        hidden = random_linear("hidden", FAMILIES * WIDTH, _HIDDEN, rng)
-        rows = SURVEY_ROWS if self.rules.build_in_suit else ROWS
+        hidden = random_linear("hidden", POOLED, _HIDDEN, rng)
+        rows = SURVEY_ROWS if self.setup.rules.build_in_suit else ROWS
         return {
             "table": rng.normal(0, _TABLE_SPREAD, (rows, WIDTH)).astype(np.float32),
             "kinds": np.zeros((KINDS, 2), np.float32),
@@ -66,69 +74,49 @@ class MoveNetwork(LayeredNetwork):
             **(second_stage.new_weights(self._sweeps, _HEADS, rng) if self._sweeps else {}),
         }
 
-    def upgraded(self, weights: Arrays) -> Arrays:
-        """A table from before the digging facts gets rows of zeros, which change no output."""
-        if self.rules.build_in_suit:
-            return weights
-        tables = {name: it for name, it in weights.items() if it.shape == (SURVEY_ROWS, WIDTH)}
-        padding = [(0, ROWS - SURVEY_ROWS), (0, 0)]
-        return weights | {name: np.pad(table, padding) for name, table in tables.items()}
-
-    def starting_from(self, weights: Arrays) -> Arrays:
+    def grown(self, weights: Arrays, new: Arrays) -> Arrays:
         """A network with no second stage may gain one."""
         has_one = any(name.startswith(second_stage.PREFIX) for name in weights)
-        return weights if has_one else self.any_weights() | weights
+        return weights if has_one else new | weights
 
-    def forward(self, states: States, masks: Masks) -> Judgement:
-        candidates, afterstates = shortlisted(self.setup, states, masks)
+    def judge(self, states: States) -> Judgement:
+        candidates, afterstates = shortlisted(self.setup, states)
         if not self._sweeps:
             return self._first_judgement(candidates, afterstates)
         finalists = self._finalists(candidates, afterstates)
-        candidates, afterstates = candidates[finalists], afterstates.compress(finalists)
-        asks_stock, at_once = candidates["kind"] == DEALS, self.layers.positions_at_once
-        parts = [slice(first, first + at_once) for first in range(0, len(candidates) or 1, at_once)]
-        heads = [self._corrected_heads(afterstates[it], asks_stock[it]) for it in parts]
-        return self._judgement(candidates, afterstates, self.layers.joined(heads))
+        candidates, afterstates = candidates.take(finalists), afterstates.take(finalists)
+        embedded = self._embedded(afterstates, candidates["kind"] == DEALS, with_groups=True)
+        corrections = second_stage.corrections(
+            self.setup, self.layers, self._sweeps, afterstates, embedded
+        )
+        heads = self._heads_from(embedded[:, :POOLED]) + corrections
+        return self._judgement(candidates, afterstates, heads.T)
 
     def value(self, positions: Positions) -> Floats:
         """The first stage's alone, since a search asks for thousands at a time."""
-        return np.asarray(
-            self._values(self.heads(positions, np.ones(len(positions), bool)), positions)
-        )
+        heads = self.heads(positions, np.ones(len(positions), bool))
+        return np.asarray(self._values(heads, positions))
 
     def heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
         """The first stage's, of shape (heads, afterstates)."""
-        return self._heads_from(self._embedded(afterstates, asks_stock, FAMILY_OF_GROUP)).T
+        return self._heads_from(self._embedded(afterstates, asks_stock, with_groups=False)).T
 
-    def _corrected_heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
-        layers, routes = self.layers, find_routes(self.setup, afterstates)
-        groups = self._embedded(afterstates, asks_stock, np.arange(GROUPS))
-        by_unit = groups.reshape(len(groups), GROUPS, WIDTH).swapaxes(1, 2)
-        families = [it.swapaxes(1, 2) for it in layers.split(by_unit, FAMILY_SIZES)]
-        piles, _, ranks, _ = families
-        pooled = layers.joined([family.sum(1) for family in families])
-        corrections = second_stage.corrections(
-            layers, self._sweeps, routes, piles[:, : self.rules.piles], ranks, pooled
-        )
-        return (self._heads_from(pooled) + corrections).T
-
-    def _embedded(self, afterstates: Positions, asks_stock: Flags, pool_of_group: Rows) -> Numbers:
-        layer = functools.partial(embed, self.setup, afterstates, asks_stock, pool_of_group)
+    def _embedded(self, afterstates: Positions, asks_stock: Flags, with_groups: bool) -> Numbers:
+        layer = functools.partial(embed, self.setup, afterstates, asks_stock, with_groups)
         return self.layers.compiled(layer, self.layers.weights("table"))
 
     def _heads_from(self, pooled: Numbers) -> Numbers:
         layers = self.layers
         return layers.linear("heads", layers.relu(layers.linear("hidden", _POOL_GAIN * pooled)))
 
-    def _finalists(self, candidates: Candidates, afterstates: Positions) -> Flags:
-        """Each state's best few moves, by the first stage."""
-        rows, logits = candidates["row"], np.zeros(len(candidates), np.float32)
-        is_crowded = np.bincount(rows)[rows] > FINALISTS
-        if is_crowded.any():
-            first = self._first_judgement(candidates[is_crowded], afterstates.compress(is_crowded))
-            logits[is_crowded] = self.layers.array(first.logits)
+    def _finalists(self, candidates: Candidates, afterstates: Positions) -> Rows:
+        """Where each state's best few moves are listed, by the first stage."""
+        rows = candidates["row"]
+        if np.bincount(rows).max(initial=0) <= FINALISTS:
+            return np.arange(len(rows))
+        logits = self.layers.array(self._first_judgement(candidates, afterstates).logits)
         places = np.lexsort((-logits, rows)).argsort() - rows.searchsorted(rows)
-        return np.asarray(places < FINALISTS)
+        return np.flatnonzero(places < FINALISTS)
 
     def _first_judgement(self, candidates: Candidates, afterstates: Positions) -> Judgement:
         heads = self.heads(afterstates, candidates["kind"] == DEALS)

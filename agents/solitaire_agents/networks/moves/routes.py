@@ -27,12 +27,12 @@ Routes: TypeAlias = NDArray[Any]
 
 # A rank has an input for its cards that fit, and one for its breaks. A face or a pile has one.
 RANK_INPUTS = 2
-_FIRST_RANK = CODES
-_FIRST_PILE_INPUT = _FIRST_RANK + RANKS * RANK_INPUTS
+FIRST_RANK_INPUT = FIRST_RANK_OUTPUT = CODES
+FIRST_PILE_INPUT = FIRST_RANK_INPUT + RANKS * RANK_INPUTS
 # A rank hears of its cards that are uncovered, of those lifted, and of places for them to go.
 _UNCOVERED, _LIFTED, _PLACES, RANK_OUTPUTS = range(4)
 _DUG, _EMPTIED, PILE_OUTPUTS = range(3)
-_FIRST_PILE_OUTPUT = _FIRST_RANK + RANKS * RANK_OUTPUTS
+FIRST_PILE_OUTPUT = FIRST_RANK_OUTPUT + RANKS * RANK_OUTPUTS
 
 # Each card has three rows of a sweep's own table, for facts that the first layer reads too.
 _DUES = _DEPTHS = 8
@@ -104,12 +104,12 @@ def _tie(
 ) -> None:
     rank = rank_of(face)
     card.inputs[0] = predecessor(rules, face)
-    card.inputs[1] = _FIRST_RANK + rank * RANK_INPUTS + is_break
-    card.inputs[2] = _FIRST_PILE_INPUT + pile
-    card.once_uncovered[0] = _FIRST_RANK + rank * RANK_OUTPUTS + _UNCOVERED
-    card.once_uncovered[1] = _FIRST_RANK + (rank - rules.step) * RANK_OUTPUTS + _PLACES
+    card.inputs[1] = FIRST_RANK_INPUT + rank * RANK_INPUTS + is_break
+    card.inputs[2] = FIRST_PILE_INPUT + pile
+    card.once_uncovered[0] = FIRST_RANK_OUTPUT + rank * RANK_OUTPUTS + _UNCOVERED
+    card.once_uncovered[1] = FIRST_RANK_OUTPUT + (rank - rules.step) * RANK_OUTPUTS + _PLACES
     card.once_lifted[0] = face
-    card.once_lifted[1] = _FIRST_RANK + rank * RANK_OUTPUTS + _LIFTED
+    card.once_lifted[1] = FIRST_RANK_OUTPUT + rank * RANK_OUTPUTS + _LIFTED
     card.once_lifted[2] = (
-        _FIRST_PILE_OUTPUT + pile * PILE_OUTPUTS + (_EMPTIED if is_bottom else _DUG)
+        FIRST_PILE_OUTPUT + pile * PILE_OUTPUTS + (_EMPTIED if is_bottom else _DUG)
     )

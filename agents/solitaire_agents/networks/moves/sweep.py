@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from solitaire_agents.networks.layers import Gradient, aligned
-from solitaire_agents.networks.moves.routes import Route, Routes
+from solitaire_agents.networks.moves.routes import Route
 from solitaire_agents.networks.network import Floats
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.machine import (
@@ -33,35 +32,19 @@ _TRAIL = np.dtype(
 )
 
 
-def sweep(
-    routes: Routes, width: int, table: Floats, inputs: Floats, is_learning: bool
-) -> tuple[Floats, Gradient]:
-    """Each of a position's `width` outputs is a sum of reaches."""
-    outputs = np.empty((len(routes), width), np.float32)
-    _sweep(routes, table, inputs, outputs)
-
-    def gradient(upstream: Floats) -> tuple[Floats, ...]:
-        of_table, of_inputs = aligned(np.zeros_like(table)), np.empty_like(inputs)
-        _sweep_back(routes, table, inputs, upstream, of_table, of_inputs)
-        return of_table, of_inputs
-
-    return outputs, gradient
-
-
 @kernel
-def _sweep(routes: Routes, table: Floats, inputs: Floats, outputs: Floats) -> None:
+def sweep(route: Route, table: Floats, inputs: Floats, outputs: Floats) -> None:
+    """Each output is a sum of reaches."""
     trail = scratch(_TRAIL)
-    for index in range(len(routes)):
-        route, sums = routes[index], outputs[index]
-        _open_gates(route, table, inputs[index], trail)
-        _reach_down(route, trail)
-        clear(sums)
-        for place in range(route.length):
-            card, here = route.cards[place], place * LANES
-            for output in card.once_uncovered:
-                add_floats(sums, output * LANES, trail.uncovered, here, LANES)
-            for output in card.once_lifted:
-                add_floats(sums, output * LANES, trail.lifted, here, LANES)
+    _open_gates(route, table, inputs, trail)
+    _reach_down(route, trail)
+    clear(outputs)
+    for place in range(route.length):
+        card, here = route.cards[place], place * LANES
+        for output in card.once_uncovered:
+            add_floats(outputs, output * LANES, trail.uncovered, here, LANES)
+        for output in card.once_lifted:
+            add_floats(outputs, output * LANES, trail.lifted, here, LANES)
 
 
 @kernel
@@ -95,27 +78,26 @@ def _reach_down(route: Route, trail: Trail) -> None:
 
 
 @kernel
-def _sweep_back(
-    routes: Routes,
+def sweep_back(
+    route: Route,
     table: Floats,
     inputs: Floats,
     upstream: Floats,
     of_table: Floats,
     of_inputs: Floats,
 ) -> None:
+    """It adds to the table's gradient, and sets that of the inputs."""
     trail = scratch(_TRAIL)
-    for index in range(len(routes)):
-        route, of_own_inputs = routes[index], of_inputs[index]
-        _open_gates(route, table, inputs[index], trail)
-        _reach_down(route, trail)
-        _scale_slopes(route, upstream[index], trail)
-        clear(of_own_inputs)
-        for place in range(route.length):
-            card, here = route.cards[place], place * LANES
-            for row in card.rows:
-                add_floats(of_table, row * LANES, trail.slopes, here, LANES)
-            for source in card.inputs:
-                add_floats(of_own_inputs, source * LANES, trail.slopes, here, LANES)
+    _open_gates(route, table, inputs, trail)
+    _reach_down(route, trail)
+    _scale_slopes(route, upstream, trail)
+    clear(of_inputs)
+    for place in range(route.length):
+        card, here = route.cards[place], place * LANES
+        for row in card.rows:
+            add_floats(of_table, row * LANES, trail.slopes, here, LANES)
+        for source in card.inputs:
+            add_floats(of_inputs, source * LANES, trail.slopes, here, LANES)
 
 
 @kernel

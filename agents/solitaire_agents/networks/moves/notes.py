@@ -1,0 +1,286 @@
+"""The second stage's sweeps as one compiled layer, and its gradient.
+
+Before a sweep, faces, ranks and piles set the gates of their cards. After it, ranks and piles, the
+two *sides*, take note of what it has uncovered and lifted, and add those notes to their units.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from solitaire_agents.networks.dense import add_gradients, add_rows, add_weighted, linear
+from solitaire_agents.networks.layers import Gradient, aligned
+from solitaire_agents.networks.moves.embedding import WIDTH
+from solitaire_agents.networks.moves.fact_table import FIRST_PILE, FIRST_RANK, RANKS
+from solitaire_agents.networks.moves.routes import (
+    CARD_ROWS,
+    FIRST_PILE_INPUT,
+    FIRST_PILE_OUTPUT,
+    FIRST_RANK_INPUT,
+    FIRST_RANK_OUTPUT,
+    PILE_OUTPUTS,
+    RANK_INPUTS,
+    RANK_OUTPUTS,
+    Routes,
+)
+from solitaire_agents.networks.moves.sweep import LANES, sweep, sweep_back
+from solitaire_agents.networks.network import Floats
+from solitaire_envs.engine.compiling import kernel
+from solitaire_envs.engine.machine import add_floats, clear, clear_record, copy_items, scratch
+from solitaire_envs.game.setup import Setup
+from solitaire_envs.rules.cards import CODES
+from solitaire_envs.rules.record import MAX_PILES
+
+Record: TypeAlias = Any
+Records: TypeAlias = NDArray[Any]
+
+_FACE_LANES = CODES * LANES
+# Where each side's part of a sweep's inputs and outputs starts.
+_RANK_GATES, _PILE_GATES = FIRST_RANK_INPUT * LANES, FIRST_PILE_INPUT * LANES
+_TO_RANKS, _TO_PILES = FIRST_RANK_OUTPUT * LANES, FIRST_PILE_OUTPUT * LANES
+
+
+def _floats(**shapes: int | tuple[int, int]) -> list[Any]:
+    return [(name, np.float32, shape) for name, shape in shapes.items()]
+
+
+def _side_weights(inputs: int, outputs: int) -> list[Any]:
+    gates = _floats(to_gates=(WIDTH, inputs * LANES), gate_bias=inputs * LANES)
+    notes = _floats(from_units=(WIDTH, WIDTH), from_sweep=(outputs * LANES, WIDTH), note_bias=WIDTH)
+    return gates + notes
+
+
+# Packed weights are one of these for each sweep but the first, and then one of the next for each.
+_FACE_WEIGHTS = np.dtype(_floats(to_gates=(LANES, LANES), gate_bias=LANES))
+_SWEEP_WEIGHTS = np.dtype(
+    [
+        *_floats(table=CARD_ROWS * LANES),
+        ("piles", _side_weights(1, PILE_OUTPUTS)),
+        ("ranks", _side_weights(RANK_INPUTS, RANK_OUTPUTS)),
+    ]
+)
+_SIDE = np.dtype(_floats(units=RANKS * WIDTH, notes=RANKS * WIDTH))  # Piles are fewer than ranks.
+# The numbers in one sweep of one position, or their gradients.
+_TRACE = np.dtype(
+    [
+        ("piles", _SIDE),
+        ("ranks", _SIDE),
+        *_floats(gates=_PILE_GATES + MAX_PILES * LANES),
+        *_floats(told=_TO_PILES + MAX_PILES * PILE_OUTPUTS * LANES),
+    ]
+)
+_TOTALS = np.dtype(_floats(units=WIDTH))
+
+
+def take_notes(
+    setup: Setup, routes: Routes, packed: Floats, groups: Floats, context: Floats, is_learning: bool
+) -> tuple[Floats, Gradient]:
+    """The sum of the piles' notes, and then of the ranks'. `context` has a bias for each side."""
+    faces, weights = _unpacked(packed)
+    piles, totals = setup.rules.piles, np.zeros_like(context)
+    traces = setup.recycler.empty((len(routes) if is_learning else 1, len(weights)), _TRACE)
+    _forward(routes, piles, (faces, weights), groups, context, traces, totals)
+
+    def gradient(upstream: Floats) -> tuple[Floats, ...]:
+        of_packed = aligned(np.zeros_like(packed))
+        of_inputs = np.zeros_like(groups), np.zeros_like(context)
+        turned = _turned(faces), _turned(weights)
+        _backward(routes, piles, turned, traces, upstream, _unpacked(of_packed), of_inputs)
+        return of_packed, *of_inputs
+
+    return totals, gradient
+
+
+def _unpacked(packed: Floats) -> tuple[Records, Records]:
+    later_sweeps = packed.nbytes // (_FACE_WEIGHTS.itemsize + _SWEEP_WEIGHTS.itemsize)
+    border = later_sweeps * _FACE_WEIGHTS.itemsize // packed.itemsize
+    return packed[:border].view(_FACE_WEIGHTS), packed[border:].view(_SWEEP_WEIGHTS)
+
+
+def _turned(weights: Records) -> Records:
+    """A copy in which each matrix holds its transpose."""
+    if weights.dtype.names is None:
+        return weights.swapaxes(1, -1).reshape(weights.shape)
+    turned = np.empty_like(weights)
+    for name in weights.dtype.names:
+        turned[name] = _turned(weights[name])
+    return turned
+
+
+@kernel
+def _forward(
+    routes: Routes,
+    piles: int,
+    layers: tuple[Records, Records],
+    groups: Floats,
+    context: Floats,
+    traces: Records,
+    totals: Floats,
+) -> None:
+    faces, all_weights = layers
+    for index in range(len(routes)):
+        own_traces, bias, total = traces[min(index, len(traces) - 1)], context[index], totals[index]
+        for count in range(len(all_weights)):
+            weights, trace = all_weights[count], own_traces[count]
+            if count == 0:
+                _begin(groups[index], trace)
+            else:
+                _go_on(faces[count - 1], own_traces[count - 1], piles, trace)
+            _set_gates(weights.ranks, trace.ranks, RANKS, trace.gates[_RANK_GATES:])
+            _set_gates(weights.piles, trace.piles, piles, trace.gates[_PILE_GATES:])
+            sweep(routes[index], weights.table, trace.gates, trace.told)
+            _note(weights.piles, trace.told[_TO_PILES:], bias[:WIDTH], piles, trace.piles)
+            _note(weights.ranks, trace.told[_TO_RANKS:], bias[WIDTH:], RANKS, trace.ranks)
+            _add_up(trace.piles, piles, total[:WIDTH])
+            _add_up(trace.ranks, RANKS, total[WIDTH:])
+
+
+@kernel
+def _begin(groups: Floats, trace: Record) -> None:
+    copy_items(trace.piles.units, 0, groups, FIRST_PILE * WIDTH, MAX_PILES * WIDTH)
+    copy_items(trace.ranks.units, 0, groups, FIRST_RANK * WIDTH, RANKS * WIDTH)
+    clear(trace.gates[:_FACE_LANES])
+
+
+@kernel
+def _go_on(faces: Record, before: Record, piles: int, trace: Record) -> None:
+    for unit in range(piles * WIDTH):
+        trace.piles.units[unit] = before.piles.units[unit] + before.piles.notes[unit]
+    for unit in range(RANKS * WIDTH):
+        trace.ranks.units[unit] = before.ranks.units[unit] + before.ranks.notes[unit]
+    linear(before.told, faces.to_gates, faces.gate_bias, trace.gates, CODES)
+
+
+@kernel
+def _set_gates(weights: Record, side: Record, members: int, gates: Floats) -> None:
+    linear(side.units, weights.to_gates, weights.gate_bias, gates, members)
+
+
+@kernel
+def _note(weights: Record, told: Floats, bias: Floats, members: int, side: Record) -> None:
+    notes = side.notes
+    linear(side.units, weights.from_units, weights.note_bias, notes, members)
+    add_weighted(told, weights.from_sweep, notes, members)
+    for member in range(members):
+        add_floats(notes, member * WIDTH, bias, 0, WIDTH)
+    for unit in range(members * WIDTH):
+        notes[unit] = max(notes[unit], np.float32(0))
+
+
+@kernel
+def _add_up(side: Record, members: int, total: Floats) -> None:
+    sums = scratch(_TOTALS).units
+    clear(sums)
+    add_rows(side.notes, sums, members)
+    add_floats(total, 0, sums, 0, WIDTH)
+
+
+@kernel
+def _backward(
+    routes: Routes,
+    piles: int,
+    turned: tuple[Records, Records],
+    traces: Records,
+    upstream: Floats,
+    of_layers: tuple[Records, Records],
+    of_inputs: tuple[Floats, Floats],
+) -> None:
+    """Each `of_x` is the gradient of x, and `back` holds those of a trace."""
+    (faces, all_weights), (of_faces, of_all_weights) = turned, of_layers
+    back = scratch(_TRACE)
+    for index in range(len(routes)):
+        of_total, of_groups, of_bias = upstream[index], of_inputs[0][index], of_inputs[1][index]
+        clear_record(back)
+        for count in range(len(all_weights) - 1, -1, -1):
+            weights, of_weights, trace = (
+                all_weights[count],
+                of_all_weights[count],
+                traces[index, count],
+            )
+            _back_to_notes(trace.piles, of_total[:WIDTH], piles, back.piles, of_bias[:WIDTH])
+            _back_to_notes(trace.ranks, of_total[WIDTH:], RANKS, back.ranks, of_bias[WIDTH:])
+            _back_to_sweep(weights, trace, piles, of_weights, back)
+            sweep_back(
+                routes[index], weights.table, trace.gates, back.told, of_weights.table, back.gates
+            )
+            _back_from_gates(
+                weights.piles,
+                trace.piles.units,
+                back.gates[_PILE_GATES:],
+                piles,
+                of_weights.piles,
+                back.piles.units,
+            )
+            _back_from_gates(
+                weights.ranks,
+                trace.ranks.units,
+                back.gates[_RANK_GATES:],
+                RANKS,
+                of_weights.ranks,
+                back.ranks.units,
+            )
+            clear(back.told)
+            if count > 0:
+                told = traces[index, count - 1].told
+                _back_from_gates(
+                    faces[count - 1], told, back.gates, CODES, of_faces[count - 1], back.told
+                )
+        copy_items(of_groups, FIRST_PILE * WIDTH, back.piles.units, 0, MAX_PILES * WIDTH)
+        copy_items(of_groups, FIRST_RANK * WIDTH, back.ranks.units, 0, RANKS * WIDTH)
+
+
+@kernel
+def _back_to_notes(
+    side: Record, of_total: Floats, members: int, back: Record, of_bias: Floats
+) -> None:
+    """A note adds to the total and to the next sweep's units, unless it was rectified to 0."""
+    copy_items(back.notes, 0, back.units, 0, members * WIDTH)
+    for member in range(members):
+        add_floats(back.notes, member * WIDTH, of_total, 0, WIDTH)
+    for unit in range(members * WIDTH):
+        back.notes[unit] *= np.float32(side.notes[unit] > 0)
+    add_rows(back.notes, of_bias, members)
+
+
+@kernel
+def _back_to_sweep(
+    weights: Record, trace: Record, piles: int, of_weights: Record, back: Record
+) -> None:
+    told, of_told = trace.told[_TO_PILES:], back.told[_TO_PILES:]
+    _back_from_notes(
+        weights.piles, (trace.piles, told), piles, of_weights.piles, (back.piles, of_told)
+    )
+    told, of_told = trace.told[_TO_RANKS:], back.told[_TO_RANKS:]
+    _back_from_notes(
+        weights.ranks, (trace.ranks, told), RANKS, of_weights.ranks, (back.ranks, of_told)
+    )
+
+
+@kernel
+def _back_from_notes(
+    turned: Record,
+    read: tuple[Record, Floats],
+    members: int,
+    of_weights: Record,
+    of_read: tuple[Record, Floats],
+) -> None:
+    (side, told), (back, of_told) = read, of_read
+    add_rows(back.notes, of_weights.note_bias, members)
+    add_gradients(
+        side.units, turned.from_units, back.notes, back.units, of_weights.from_units, members
+    )
+    add_gradients(told, turned.from_sweep, back.notes, of_told, of_weights.from_sweep, members)
+
+
+@kernel
+def _back_from_gates(
+    turned: Record,
+    units: Floats,
+    of_gates: Floats,
+    members: int,
+    of_weights: Record,
+    of_units: Floats,
+) -> None:
+    add_rows(of_gates, of_weights.gate_bias, members)
+    add_gradients(units, turned.to_gates, of_gates, of_units, of_weights.to_gates, members)

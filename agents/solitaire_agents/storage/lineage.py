@@ -1,0 +1,71 @@
+"""The one record of where some weights came from. Every table and chart reads it."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from solitaire_envs import Rules
+from solitaire_envs.errors import check_choice
+from solitaire_envs.text.deals import as_ranges, list_deals
+
+TRAINED, CHECKED, PICKED = ROLES = ("trained", "checked", "picked")
+
+
+class Use(NamedTuple):
+    """Deals that were trained on, that were played in checks, or that picked the weights."""
+
+    role: str
+    game: str
+    deals: str
+    """As ranges. Those of the training range are left out."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Everything counts the ancestors too. As it is made, it stands for new weights."""
+
+    env_steps: int = 0
+    """All that were spent, those after the check that was picked included."""
+    cpu_seconds: float = 0.0
+    uses: tuple[Use, ...] = ()
+    teachers: tuple[str, ...] = ()
+    """Any help besides the env's rewards, in words."""
+    curve: tuple[tuple[int, float], ...] = ()
+    """The validation win rate against env steps."""
+    recipe: str = ""
+    """Equal for weights that were made alike, but for their seeds."""
+    is_untrained: bool = True
+    """Whether the weights equal new ones."""
+    is_whole: bool = True
+    """False if some training was never recorded, so that all the above may fall short."""
+
+    def deals(self, role: str, rules: Rules) -> set[int]:
+        uses = (use for use in self.uses if (use.role, use.game) == (role, rules.name))
+        return {deal for use in uses for deal in list_deals(use.deals, rules)}
+
+    def having(self, role: str, rules: Rules, deals: Collection[int]) -> "Lineage":
+        """With one more use of some deals."""
+        added = [Use(role, rules.name, as_ranges(sorted(deals)))] if deals else []
+        return dataclasses.replace(self, uses=tuple(dict.fromkeys([*self.uses, *added])))
+
+    def taught_by(self, *teachers: str) -> "Lineage":
+        return dataclasses.replace(self, teachers=tuple(dict.fromkeys([*self.teachers, *teachers])))
+
+
+def read_lineage(stored: Mapping[str, Any]) -> Lineage:
+    """From what `dataclasses.asdict` gave, by way of JSON."""
+    uses = (
+        Use(check_choice("role", role, ROLES), str(game), str(deals))
+        for role, game, deals in stored["uses"]
+    )
+    return Lineage(
+        int(stored["env_steps"]),
+        float(stored["cpu_seconds"]),
+        tuple(uses),
+        tuple(map(str, stored["teachers"])),
+        tuple((int(steps), float(win_rate)) for steps, win_rate in stored["curve"]),
+        str(stored["recipe"]),
+        bool(stored["is_untrained"]),
+        bool(stored["is_whole"]),
+    )

@@ -1,1 +1,0 @@
-"""Where runs happen: in this process, on several, on workers or on a cluster."""
