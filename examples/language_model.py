@@ -5,39 +5,65 @@ It needs `pip install openai`. A server that wants a key gets the one in OPENAI_
 
 import argparse
 import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 from openai import OpenAI
 
 from solitaire_agents import evaluate
 
+RETRIES = 5  # After a rate limit or a timeout. The client waits longer before each.
+# All before this tag is read as thinking, so no half-written move is played.
+CUT_OFF = "</think>This reply ran out of tokens."
+
 
 class Chat:
-    def __init__(self, url, model, max_tokens):
-        self.url, self.model, self.max_tokens = url, model, max_tokens
-        self.client = None  # Made at the first reply, since a client cannot be sent to a worker.
+    def __init__(self, url, model, at_once=16, timeout=600, **settings):
+        self.url, self.model, self.at_once, self.timeout = url, model, at_once, timeout
+        # Models differ in the settings that they accept, so only those that were given are sent.
+        self.settings = {name: value for name, value in settings.items() if value is not None}
+        self.trained_with = {"model": model, **self.settings}  # For the tables.
 
-    def reply(self, messages):
-        if self.client is None:
-            self.client = OpenAI(base_url=self.url, api_key=os.getenv("OPENAI_API_KEY") or "none")
-        answer = self.client.chat.completions.create(
-            model=self.model, messages=messages, max_tokens=self.max_tokens, temperature=0
+    def __getstate__(self):
+        """A resume compares this, so it may change the address, the pace and the timeout."""
+        return {"model": self.model, "settings": self.settings}
+
+    def reply_batch(self, conversations):
+        key = os.getenv("OPENAI_API_KEY") or "none"
+        client = OpenAI(base_url=self.url, api_key=key, timeout=self.timeout, max_retries=RETRIES)
+        pool = ThreadPoolExecutor(self.at_once)
+        try:
+            return list(pool.map(lambda messages: self.ask(client, messages), conversations))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            client.close()
+
+    def ask(self, client, messages):
+        answer = client.chat.completions.create(
+            model=self.model, messages=messages, **self.settings
         )
-        return answer.choices[0].message.content or ""  # None, if it spent every token thinking.
+        text = answer.choices[0].message.content or ""
+        if answer.choices[0].finish_reason != "length":
+            return text
+        warnings.warn("replies that run out of tokens are refused: allow more", stacklevel=1)
+        return text + CUT_OFF
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base-url", required=True, help="the server's address, ending in /v1")
+    parser.add_argument("--base-url", dest="url", required=True, help="it ends in /v1")
     parser.add_argument("--model", required=True)
-    parser.add_argument("--max-tokens", type=int, default=1024)
+    parser.add_argument("--temperature", type=float)
+    parser.add_argument("--max-tokens", type=int)
+    parser.add_argument("--max-completion-tokens", type=int, help="OpenAI's name for that")
+    parser.add_argument("--reasoning-effort")
+    parser.add_argument("--workers", dest="at_once", type=int, default=16, help="requests at once")
+    parser.add_argument("--timeout", type=float, default=600, help="seconds for one request")
     parser.add_argument("--game", default="castle_mount_tiny")
     parser.add_argument("--deals", default="test:20")
-    parser.add_argument("--workers", type=int, default=1, help="games to play at once")
     parser.add_argument("--out", help="a folder for the games. A second run goes on from there")
-    args = parser.parse_args()
+    options = vars(parser.parse_args())
 
-    agents = {args.model: Chat(args.base_url, args.model, args.max_tokens), "random": "random"}
-    results = evaluate(
-        args.game, agents, args.deals, workers=args.workers, out=args.out, resume=bool(args.out)
-    )
-    print(results)
+    game, deals, out = (options.pop(name) for name in ("game", "deals", "out"))
+    agents = {options["model"]: Chat(**options), "random": "random"}
+    print(evaluate(game, agents, deals, out=out, resume=bool(out)))
