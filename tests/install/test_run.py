@@ -44,6 +44,11 @@ def test_it_installs_once_and_passes_the_arguments_on(run):
     assert run.installs == [".[train,cluster]", ".[train,cluster,dev]"]
 
 
+def test_it_prints_the_whole_command_that_trains(run, capsys):
+    _, *arguments = run.main(["train", "--seed", "3"])
+    assert capsys.readouterr().err.splitlines()[-1].split() == ["solitaire-rl", *arguments]
+
+
 @pytest.mark.parametrize("name", ["pyproject.toml", "constraints.txt"])
 def test_it_installs_again_when_the_settings_change(run, name):
     run.main(["train"])
