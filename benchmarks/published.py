@@ -16,11 +16,12 @@ import numpy as np
 
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.cli.flags import read_flags
-from solitaire_agents.networks.lookup import design_of
+from solitaire_agents.networks.design import design_of
 from solitaire_agents.networks.moves.network import PREFERENCE_HEAD
 from solitaire_agents.storage.checkpoints import POLICY
 from solitaire_agents.storage.runs import find_run
 from solitaire_agents.storage.weights import weights_file
+from solitaire_envs.game.setup import Setup
 from solitaire_envs.rules.games import BENCHMARK_GAMES, SMALL_GAMES, find_rules
 
 SEEDS = (0, 1, 2)
@@ -60,7 +61,7 @@ def search(game: str, options: Options) -> None:
 def learners(game: str, options: Options) -> None:
     agents = {}
     for policy in POLICIES:
-        sweep = TrainOptions(
+        group = TrainOptions(
             game=game,
             policy=policy,
             steps=STEPS[game],
@@ -70,7 +71,7 @@ def learners(game: str, options: Options) -> None:
             out=options.work / "runs" / f"{game}-{policy}",
             resume=True,
         )
-        agents[policy] = train(sweep)
+        agents[policy] = train(group)
     options.table("learners", game, agents | {"mlp+sample": f"{agents['mlp']}+sample"}, "test:1000")
 
 
@@ -80,7 +81,7 @@ def heads(game: str, options: Options) -> None:
     valuing = {name: array.copy() for name, array in run.weights.arrays.items()}
     valuing["heads.weight"][PREFERENCE_HEAD] = valuing["heads.bias"][PREFERENCE_HEAD] = 0
     valuing["kinds"][:] = 0
-    untrained = design_of(run).build(run.rules, "shaped").new_weights(np.random.default_rng(0))
+    untrained = design_of(run).make(Setup(run.rules)).new_weights(np.random.default_rng(0))
     agents = {"pretrained": TRAINED_BY_PPO[game]}
     for name, weights in {"no preference": valuing, "untrained": untrained}.items():
         folder = options.work / "runs" / f"{game}-{name}"

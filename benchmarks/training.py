@@ -1,4 +1,4 @@
-"""Training speed: default MaskablePPO, one process, two separate runs, and one run on two.
+"""Training speed: MaskablePPO by itself, one process, two separate runs, and one run on two.
 
 It is in wall-clock time, so run this on an idle machine with two cores or more.
 """
@@ -12,14 +12,13 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
 
-import gymnasium as gym
 import torch
 from sb3_contrib import MaskablePPO
 
-from solitaire_agents import TrainOptions, train
+from solitaire_agents import SB3Policy, SB3VecEnv, TrainOptions, train
 from solitaire_agents.cli.flags import read_flags
 
-GAMES = {"mount_olympus": "MountOlympus-v0", "castle_mount": "CastleMount-v0"}
+GAMES = ("mount_olympus", "castle_mount")
 POLICIES = ("moves", "mlp", "tokens")
 
 
@@ -33,8 +32,9 @@ class Options:
     """Each figure is the median of so many."""
 
 
-def plain_rate(env_id: str, seconds: float) -> float:
-    model = MaskablePPO("MlpPolicy", gym.make(env_id), device="cpu").learn(1)
+def library_rate(game: str, seconds: float) -> float:
+    envs = SB3VecEnv(game, 256, observation="cards", reward="shaped", max_idle_moves=12)
+    model = MaskablePPO(SB3Policy, envs, device="cpu", **SB3Policy.settings(envs)).learn(1)
     first_step, started = model.num_timesteps, time.perf_counter()
     while time.perf_counter() - started < seconds:
         model.learn(1, reset_num_timesteps=False)
@@ -62,15 +62,14 @@ def main(options: Options) -> None:
     print("| --- | --- | --- | --- |")
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         list(pool.map(our_rate, [0.1, 0.1]))  # So that neither is still starting when it is timed.
-        for game, env_id in GAMES.items():
-            print(
-                f"| {game}, default MaskablePPO | {plain_rate(env_id, options.seconds):,.0f} | | |"
-            )
+        for game in GAMES:
+            rate = library_rate(game, options.seconds)
+            print(f"| {game}, `moves`, in MaskablePPO | {rate:,.0f} | | |")
             for policy in POLICIES:
                 chosen = {"game": game, "policy": policy}
                 turns = [rates(pool, options.seconds, **chosen) for _ in range(options.turns)]
                 one, apart, together = map(statistics.median, zip(*turns, strict=True))
-                cells = f"{one:,.0f} | {apart:,.0f} | {together:,.0f} ({together / one:.2f}x)"
+                cells = f"{one:,.0f} | {apart:,.0f} | {together:,.0f} ({together / apart:.2f})"
                 print(f"| {game}, `{policy}` | {cells} |", flush=True)
 
 

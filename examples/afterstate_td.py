@@ -50,7 +50,7 @@ class TD:
         self.returns = self.expected(self.envs.states)
         targets = rewards + DISCOUNT * np.where(ended, 0, self.returns.max(axis=1).clip(0))
         made = self.policy(states, np.eye(returns.shape[1], dtype=bool)[actions])
-        loss = (made.returns - torch.tensor(targets[made.rows])).square().mean()
+        loss = (made.returns - made.returns.new_tensor(targets[made.rows])).square().mean()
         self.optimizer.param_groups[0]["lr"] = self.rate * (1 - share_done)
         self.optimizer.zero_grad()
         loss.backward()
@@ -62,7 +62,7 @@ class TD:
         """The return of each move, of shape (states, actions)."""
         rows, actions, _, listed = self.policy(states)
         returns = np.full((len(states), states.rules.actions), -np.inf)
-        returns[rows, actions] = listed
+        returns[rows, actions] = listed.cpu()
         return returns
 
     def state_dict(self):

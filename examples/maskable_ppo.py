@@ -1,18 +1,20 @@
-"""sb3-contrib's MaskablePPO, as it comes. It finds the env's `action_masks` by itself."""
+"""sb3-contrib's MaskablePPO, as it comes, with our network as its policy."""
 
 import argparse
 
-import gymnasium as gym
 from sb3_contrib import MaskablePPO
 
-from solitaire_agents import evaluate
+from solitaire_agents import SB3Policy, SB3VecEnv, evaluate
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=20_000)
-steps = parser.parse_args().steps
+parser.add_argument("--game", default="mount_olympus")
+parser.add_argument("--steps", type=int, default=500_000)
+parser.add_argument("--deals", default="209000-209999")
+args = parser.parse_args()
 
-env = gym.make("solitaire_envs:MountOlympus-v0", reward="shaped")
-model = MaskablePPO("MlpPolicy", env, seed=0, device="cpu").learn(steps)
-model.save("maskable_ppo.zip")
+envs = SB3VecEnv(args.game, 256, observation="cards", reward="shaped", max_idle_moves=12)
+# The log's success_rate is the win rate in training.
+model = MaskablePPO(SB3Policy, envs, verbose=1, seed=0, **SB3Policy.settings(envs))
+model.learn(args.steps, log_interval=10).save("maskable_ppo.zip")
 
-print(evaluate("mount_olympus", ["maskable_ppo.zip", "random"], deals="validation:100"))
+print(evaluate(args.game, ["maskable_ppo.zip", "heuristic"], args.deals))

@@ -1,48 +1,83 @@
-"""DQN in Tianshou, whose policy obeys a mask in the observation. Needs `pip install tianshou`."""
+"""DQN in Tianshou, with our network. Needs `pip install tianshou`.
+
+It steps our vector env itself. Tianshou's `Collector` works too, on single envs in
+`MaskInObservation`, but makes a third as many steps a second, and DQN needs many.
+"""
 
 import argparse
 
 import gymnasium as gym
+import numpy as np
+import torch
 from tianshou.algorithm import DQN
 from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
-from tianshou.algorithm.optim import AdamOptimizerFactory
-from tianshou.data import Collector, VectorReplayBuffer
-from tianshou.env import DummyVectorEnv
-from tianshou.trainer import OffPolicyTrainerParams
-from tianshou.utils.net.common import Net
+from tianshou.algorithm.optim import AdamOptimizerFactory, LRSchedulerFactoryLinear
+from tianshou.data import Batch, VectorReplayBuffer
+from tianshou.utils.torch_utils import policy_within_training_step
 
+from solitaire_agents import ActorCritic, evaluate
 from solitaire_envs import MaskInObservation
 
-NUM_ENVS = 8
+ENV = "solitaire_envs:MountOlympus-v0"
+NUM_ENVS, MEMORY, BATCH, CHECKS = 128, 30_000, 512, 5
+LEARNING_RATE, TEMPERATURE = 3e-3, 0.01
 
 
-def make_env():
-    return MaskInObservation(gym.make("solitaire_envs:MountOlympus-v0"), "tianshou")
+class ActionValues(torch.nn.Module):
+    def __init__(self, network):
+        super().__init__()
+        self.network = network
+
+    def forward(self, observations, state, info):
+        return self.network.action_values(observations, info.masks), state
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=10_000)
-steps = parser.parse_args().steps
+class MaskedPolicy(DiscreteQLearningPolicy):
+    """Tianshou applies the mask after the network, and ours needs it to list its moves."""
 
-env = make_env()
-network = Net(
-    state_shape=env.observation_space["obs"].shape,
-    action_shape=env.action_space.n,
-    hidden_sizes=[128],
-)
-policy = DiscreteQLearningPolicy(model=network, action_space=env.action_space, eps_training=0.2)
-dqn = DQN(policy=policy, optim=AdamOptimizerFactory(lr=1e-3), target_update_freq=100)
+    def forward(self, batch, state=None, model=None):
+        return super().forward(Batch(obs=batch.obs, info={"masks": batch.obs.mask}), state, model)
 
-envs = DummyVectorEnv([make_env] * NUM_ENVS)
-collector = Collector(dqn, envs, VectorReplayBuffer(steps, NUM_ENVS), exploration_noise=True)
-dqn.run_training(
-    OffPolicyTrainerParams(
-        training_collector=collector,
-        max_epochs=1,
-        epoch_num_steps=steps,
-        collection_step_num_env_steps=10 * NUM_ENVS,
-        update_step_num_gradient_steps_per_sample=0.1,
-    )
-)
-games = Collector(dqn, envs).collect(n_episode=2 * NUM_ENVS, reset_before_collect=True)
-print(f"{games.returns.sum() / games.lens.sum():.5f} reward a step")
+
+@torch.no_grad()
+def play_a_step(envs, network, seen, memory):
+    """It explores by Boltzmann's rule, since a uniform move is often a blunder."""
+    values = network.action_values(seen["obs"], seen["mask"])
+    actions = (values / TEMPERATURE).softmax(1).multinomial(1)[:, 0].numpy()
+    seen_next, rewards, terminated, truncated, _ = envs.step(actions)
+    outcome = {"rew": rewards, "terminated": terminated, "truncated": truncated}
+    memory.add(Batch(obs=seen, act=actions, obs_next=seen_next, **outcome))
+    return seen_next
+
+
+def main(steps):
+    np.random.seed(0)  # noqa: NPY002 Tianshou samples its memory with the global generator.
+    torch.manual_seed(0)
+    torch.set_num_threads(1)  # The network is too small to gain from more.
+    options = {"observation": "cards", "reward": "shaped", "max_idle_moves": 12}
+    # Every end is a termination, so it does no harm that the next game's start follows it.
+    native = gym.make_vec(ENV, NUM_ENVS, autoreset_mode="SameStep", **options)
+    envs = MaskInObservation(native, "tianshou")
+    network = ActorCritic(envs)
+    policy = MaskedPolicy(model=ActionValues(network), action_space=envs.single_action_space)
+    rounds = max(steps // BATCH, CHECKS)
+    falling = LRSchedulerFactoryLinear(1, rounds * BATCH, BATCH)
+    optimizer = AdamOptimizerFactory(lr=LEARNING_RATE).with_lr_scheduler_factory(falling)
+    dqn = DQN(policy=policy, optim=optimizer, gamma=1.0, n_step_return_horizon=2, is_double=False)
+    memory = VectorReplayBuffer(MEMORY, NUM_ENVS)
+    seen, _ = envs.reset(seed=0)
+    for done in range(rounds):
+        if done % (rounds // CHECKS) == 0:
+            score = evaluate(ENV, {"dqn": network}, "validation:200", progress=False)["dqn"]
+            print(f"{done * BATCH} steps: {score.win_rate:.1%} won")
+        for _ in range(BATCH // NUM_ENVS):
+            seen = play_a_step(envs, network, seen, memory)
+        with policy_within_training_step(policy):
+            dqn.update(memory, BATCH)
+    print(evaluate(ENV, {"dqn": network, "heuristic": "heuristic"}, "209000-209999"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=1_000_000)
+    main(parser.parse_args().steps)

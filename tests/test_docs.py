@@ -11,7 +11,7 @@ from env_support import both_observations
 from solitaire_agents.cli import parse
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each way to start the command line, and the arguments that it stands for.
 PROGRAMS = {
     "solitaire-rl": [],
@@ -53,7 +53,8 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for number, code in enumerate(blocks(page, "python"), 1):
-        exec(compile(code, f"{page.name}, example {number}", "exec"), namespace)
+        brief = code.replace(".learn(500_000)", ".learn(1)")
+        exec(compile(brief, f"{page.name}, example {number}", "exec"), namespace)
 
 
 @pages([page for page in PAGES if any(commands(page))])

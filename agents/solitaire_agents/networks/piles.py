@@ -6,7 +6,7 @@ go on and what could come to it. A move's logit comes from the two piles that it
 names a pile or a suit, so what it learns of one holds for all.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from gymnasium.spaces import Box
@@ -59,6 +59,12 @@ class PileNetwork(nn.Module):
         self.from_totals = nn.Linear(TOTALS, width)
         self.blocks = nn.ModuleList(Block(rules, width, it == blocks - 1) for it in range(blocks))
         self.heads = Heads(rules, width)
+
+    @staticmethod
+    def ppo_settings(rules: Rules, **options: Any) -> dict[str, Any]:
+        """Its critic learns slowly, so a short horizon gives it clearer advantages."""
+        settings = {"optimizer": "soap", "learning_rate": 2e-3, "batch_size": 256}
+        return settings | {"gamma": 0.98, "value_weight": 10.0, "entropy": 0.005}
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         seen, count = unpack_cards(self.rules, observations), len(observations)

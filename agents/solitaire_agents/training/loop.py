@@ -63,7 +63,8 @@ class Loop:
     def __init__(self, plan: Plan, phase: Phase, folder: Path, team: Team) -> None:
         self._plan, self._phase, self._folder, self._team = plan, phase, folder, team
         self._budget = Budget(plan.options, phase)
-        self._is_interrupted = False
+        self._is_interrupted = self._has_begun = self._is_saved = False
+        self._saved_at = 0.0
         self._now = 0.0, 0.0  # The clock and the CPU time at the last meeting.
 
     def run(self, progress: bool) -> bool:
@@ -98,6 +99,9 @@ class Loop:
 
     def _advance(self) -> None:
         history, trainee = self._history, self._trainee
+        if not self._has_begun:
+            self._meet(None)
+            self._has_begun = True
         with trainee.learners_code():
             report = trainee.learner.advance(self._budget.share_done(history))
         rounds = self._meet(trainee.read_report(report))
@@ -121,8 +125,6 @@ class Loop:
         self._save()  # If a kill cuts the check short, a resume makes the same one again.
         rates = self._checker.measure(self._trainee.policy, history)
         recent = [won for its in self._meet(list(self._trainee.envs.recent_wins)) for won in its]
-        if not history.work:
-            history.seconds = history.cpu_seconds = 0.0  # The budget starts after the first check.
         figures = {name: total / count for name, (total, count) in history.figures.items()}
         in_envs = sum(recent) / len(recent) if recent else math.nan
         rates = {"training_win_rate": figures.pop("training_win_rate", in_envs)} | rates
@@ -143,23 +145,21 @@ class Loop:
         times = self._now[0] - then[0], self._now[1] - then[1]
         said = self._team.share((value, *times, interrupts.asked.is_set()))
         values, seconds, cpu_seconds, asks = zip(*said, strict=True)
-        self._history.seconds += seconds[0]
-        self._history.cpu_seconds += sum(cpu_seconds)
+        if self._has_begun:  # The budget starts with the first round.
+            self._history.seconds += seconds[0]
+            self._history.cpu_seconds += sum(cpu_seconds)
         self._is_interrupted = any(asks)
         return list(values)
 
     def _save(self) -> None:
         if not self._is_saved:
             # Before its first round, a learner is as it was made.
-            states = self._team.collect(self._trainee.packed() if self._has_advanced() else None)
+            states = self._team.collect(self._trainee.packed() if self._has_begun else None)
             checkpoint = Checkpoint(
                 self._trainee.policy.weights(), self._history, [*filter(None, states)]
             )
             self._team.lead(lambda: write_checkpoint(self._folder, self._phase, checkpoint))
         self._is_saved, self._saved_at = True, self._history.seconds
-
-    def _has_advanced(self) -> bool:
-        return bool(self._history.work or self._history.seconds)
 
     def _starting_points(self) -> list[tuple[Checkpoint, bool]]:
         """To each process its own state or, if it is new to the run, another's to branch off."""
@@ -189,6 +189,7 @@ class Loop:
         best = team.lead(lambda: read_run(self._folder).weights.arrays) if phase is GUIDE else None
         self._checker = Checker(plan, team, best)
         self._is_saved, self._saved_at = True, history.seconds
+        self._has_begun = bool(history.work or history.seconds)
         self._now = team.clock(), time.process_time()
 
 

@@ -126,7 +126,8 @@ class Trainee:
     def trained_tensors(self) -> list[torch.Tensor]:
         """The weights of the policy, and of every other network that the learner holds."""
         found: dict[int, torch.Tensor] = {}
-        seen, waiting = {id(self.envs)}, [self.learner, self.policy]
+        # Ours hold no other, and to search all of MaskablePPO would slow each round.
+        seen, waiting = {id(self.envs)}, [None if self._is_ours else self.learner, self.policy]
         while waiting:
             if id(thing := waiting.pop()) in seen:
                 continue

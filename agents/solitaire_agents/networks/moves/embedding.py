@@ -13,7 +13,6 @@ from solitaire_agents.networks.moves.fact_table import (
     FAMILIES,
     FAMILY_OF_GROUP,
     GROUPS,
-    Facts,
 )
 from solitaire_agents.networks.moves.survey_facts import describe
 from solitaire_agents.networks.network import Floats
@@ -45,7 +44,7 @@ def embed(
 
     `with_groups` puts each group's own units after those of the families.
     """
-    traces = setup.recycler.empty((len(positions) * is_learning,), _TRACE)
+    traces = setup.recycler.empty((len(positions) if is_learning else 1,), _TRACE)
     outputs = np.empty((len(positions), POOLED + _UNITS * with_groups), np.float32)
     _embed(setup.rules_array, positions, asks_stock, table, traces, outputs)
 
@@ -66,9 +65,11 @@ def _embed(
     traces: Traces,
     outputs: Floats,
 ) -> None:
-    survey, facts, units = scratch(SURVEY), scratch(FACTS), scratch(_SUMS).units
+    """With one trace, every position writes over it."""
+    survey, units = scratch(SURVEY), scratch(_SUMS).units
     for index in range(len(positions)):
-        position = positions[index]
+        position, trace = positions[index], traces[min(index, len(traces) - 1)]
+        facts = trace.facts
         stock_act = next_from_stock(rules[0], position, asks_stock[index])
         take_survey(rules[0], position, stock_act, survey)
         describe(rules[0], position, stock_act, survey, facts)
@@ -79,21 +80,12 @@ def _embed(
             fact = facts.listed[place]
             add_floats(units, fact.group * WIDTH, table, fact.row * WIDTH, WIDTH)
         for unit in range(_UNITS):
+            trace.is_active[unit] = units[unit] > 0
             units[unit] = units[unit] if units[unit] > 0 else np.float32(0)
-        if len(traces) > 0:
-            _keep_trace(facts, units, traces[index])
         clear(outputs[index, :POOLED])
         for group in range(GROUPS):
             add_floats(outputs[index], FAMILY_OF_GROUP[group] * WIDTH, units, group * WIDTH, WIDTH)
         copy_items(outputs[index], POOLED, units, 0, len(outputs[index]) - POOLED)
-
-
-@kernel
-def _keep_trace(facts: Facts, units: Floats, trace: Any) -> None:
-    trace.facts.length = facts.length
-    copy_items(trace.facts.listed, 0, facts.listed, 0, facts.length)
-    for unit in range(_UNITS):
-        trace.is_active[unit] = units[unit] > 0
 
 
 @kernel
