@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -19,6 +18,6 @@ def test_nothing_in_the_report_is_wider_than_a_phone():
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", *OFFLINE])
         page = browser.new_page(viewport={"width": 390, "height": 844})
-        page.set_content(as_html(results, Path()))
+        page.set_content(as_html(results))
         parts = page.locator("html, .wide, .command").all()
         assert [part.inner_text() for part in parts if part.evaluate(OVERFLOWS)] == []

@@ -29,7 +29,7 @@ def test_the_oldest_versions_that_we_accept_work(tmp_path, call):
         ENV_TESTS / f"test_{name}.py"
         for name in ("env", "vector", "states", "gymnasium_fit", "sb3_fit")
     ]
-    tests.append(TESTS / "parallel" / "test_cluster.py")  # It trains, so it uses TensorBoard too.
+    tests.append(TESTS / "workers" / "test_cluster.py")  # It trains, so it uses TensorBoard too.
     cache = tmp_path / "cache"
     assert " passed" in call(*PYTEST, "-m", "", *tests, PYTHONPATH=site, NUMBA_CACHE_DIR=cache)
 

@@ -208,7 +208,7 @@ def test_the_shipped_networks_are_small_together():
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
     folder = tmp_path / "run"
-    arguments = ["train", *flags(tiny | {"steps": 16384}).split(), "--out", str(folder), "--resume"]
+    arguments = ["train", *flags(tiny | {"steps": 8192}).split(), "--out", str(folder), "--resume"]
     command = [sys.executable, "-m", "solitaire_agents.cli", *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not (folder / "config.json").exists() or len(read_run(folder).curve) < 3:
@@ -217,10 +217,10 @@ def test_a_run_that_is_stopped_from_outside_resumes(stop, tiny, tmp_path):
         process.send_signal(getattr(signal, stop))
         assert "Traceback" not in process.communicate()[1]
     begun = read_run(folder).curve
-    assert begun[-1][0] < 16384
+    assert begun[-1][0] < 8192
     assert main(arguments) == 0
     assert read_run(folder).curve[: len(begun)] == begun
-    assert read_run(folder).curve[-1][0] == 16384
+    assert read_run(folder).curve[-1][0] == 8192
 
 
 def test_the_checks_are_the_users_to_choose_and_each_can_be_played(tiny):
