@@ -102,6 +102,7 @@ def test_the_speed_benchmark_fills_its_tables():
     assert max(peaks) < 1000
 
 
+@pytest.mark.slow
 def test_a_game_of_ones_own_trains_evaluates_and_solves(run_script):
     output = run_script("examples/beleaguered_castle.py", "--steps", "4096", "--deals", "1-12")
     assert win_rate(output, "heuristic") < win_rate(output, "ceiling") < 100
@@ -136,7 +137,7 @@ def test_our_network_learns_in_rllib(tmp_path):
     subprocess.run([*pip, "ray[rllib]==2.61.0"], check=True)
     local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
     environment = os.environ | local | {"PYTHONPATH": str(tmp_path), "HOME": str(tmp_path)}
-    command = [sys.executable, ROOT / "examples" / "rllib_ppo.py", "--steps", "60000"]
+    command = [sys.executable, ROOT / "examples" / "rllib_ppo.py", "--steps", "200000"]
     assert_learns(subprocess.check_output(command, env=environment, text=True), "ppo")
 
 

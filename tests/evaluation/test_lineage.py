@@ -99,6 +99,17 @@ def test_earlier_formats_say_what_they_never_recorded():
     assert "run was not recorded" in evaluate(GAME, ["run"], 1).to_latex()
 
 
+def test_a_run_of_version_4_and_results_of_version_2_keep_their_lineage():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    shutil.unpack_archive(fixtures / "run-v4.zip", "run")
+    for results in (evaluate(GAME, {"child": "run@last"}, "1-4"), compare(fixtures / "results-v2")):
+        assert results["child"].outcomes["moves"].tolist() == [9, 5, 13, 130]
+        assert results["child"].profile.trained_with["env_steps"] == 192
+        assert "trained on 3 of these deals" in str(results)
+    trained("run", init="parent@last", steps=192, resume=True)
+    assert facts_of("run@last")["env_steps"] == 256
+
+
 def test_runs_that_differ_in_more_than_their_seeds_are_not_averaged():
     for seed, gamma in enumerate([0.9, 0.9, 0.5]):
         trained(f"group/seed-{seed}", seed=seed, gamma=gamma)

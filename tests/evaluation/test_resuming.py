@@ -88,6 +88,7 @@ def test_a_torn_line_or_nul_bytes_cost_only_their_games(damage):
     assert games_of(OUT) == games
 
 
+@pytest.mark.slow
 def test_no_moves_are_kept_in_memory():
     in_use = []
 

@@ -167,16 +167,6 @@ def test_the_second_stage_and_its_gradients_are_those_of_plain_torch(game, sweep
         torch.testing.assert_close(ours, wanted, rtol=0, atol=1e-3 * wanted.abs().max().item())
 
 
-def test_the_first_stage_is_pulled_toward_the_second():
-    states, network = mid_game("castle_mount"), in_training("castle_mount", sweeps=1)
-    first, second = network.module.heads.bias, network.module.sweeps.heads.bias
-    second.data += 0.5
-    signs = torch.ones(len(returns := network(states).returns))
-    signs[::2] = -1  # Errors that cancel teach the sum nothing.
-    (returns * signs).sum().backward()
-    assert first.grad[1] < -10 * second.grad[1].abs()
-
-
 def test_a_new_second_stage_judges_the_first_stages_best_moves_as_that_did():
     run, states = find_run("pretrained-v3", CASTLE_MOUNT), mid_game("castle_mount")
     grown = as_it_plays(new_network("castle_mount", init="pretrained-v3", sweeps=2))

@@ -123,3 +123,11 @@ def test_settings_that_are_missing_or_for_other_envs_are_refused():
         MaskablePPO(SB3Policy, envs)
     with pytest.raises(InputError, match="for an env of Castle Mount Tiny"):
         MaskablePPO(SB3Policy, SB3VecEnv("mount_olympus", 2, **CARDS), **SB3Policy.settings(envs))
+
+
+def test_a_stored_model_of_version_1_plays_as_it_did_and_learns_on():
+    stored = Path(__file__).parents[1] / "fixtures/sb3-policy-v1.zip"
+    score = evaluate(TINY, {"it": stored}, "1-4")["it"]
+    assert score.outcomes["moves"].tolist() == [12, 159, 27, 183]
+    model = MaskablePPO.load(stored, SB3VecEnv("castle_mount_tiny", 4, **CARDS))
+    assert model.learn(1, reset_num_timesteps=False).num_timesteps == 128

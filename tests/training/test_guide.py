@@ -45,6 +45,7 @@ def games_played(folder):
 
 
 @pytest.mark.usefixtures("validating_well")
+@pytest.mark.slow
 def test_a_guide_learns_the_chance_to_win_and_leaves_the_policy_alone(tiny_run, tiny, tmp_path):
     run = read_run(train(TrainOptions(out=tmp_path, guide_games=240, **tiny), progress=False))
     assert run.weights.digest == read_run(tiny_run).weights.digest

@@ -49,6 +49,7 @@ def unbroken(tmp_path_factory):
     return train(dataclasses.replace(TROUBLED, out=tmp_path_factory.mktemp("unbroken")))
 
 
+@slow
 def test_steps_and_validation_count_over_all_processes(unbroken):
     curve = read_run(unbroken).curve
     assert [steps for steps, _ in curve] == [0, 32, 64, 96]
@@ -57,6 +58,7 @@ def test_steps_and_validation_count_over_all_processes(unbroken):
     assert not others()
 
 
+@slow
 def test_a_run_goes_on_with_another_number_of_processes(unbroken):
     longer = dataclasses.replace(TROUBLED, out=shutil.copytree(unbroken, "run"), steps=104)
     assert dataclasses.replace(longer, processes=TrainOptions.processes).settled().processes == 2

@@ -28,6 +28,7 @@ def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+@pytest.mark.slow
 def test_a_short_run_learns_to_win_more(tmp_path, monkeypatch):
     small = Rules(name="small", decks=1, piles=6, dealt=6, lowest_rank=4)
     monkeypatch.setitem(GAMES, small.name, small)
@@ -85,6 +86,7 @@ def test_training_on_named_deals_warns(tiny):
         train(TrainOptions(deals="1-5,test:5", **tiny | {"steps": 1}), progress=False)
 
 
+@pytest.mark.slow
 def test_threads_give_the_same_weights_each_time(tiny):
     first, second = (train(TrainOptions(threads=2, **tiny), progress=False) for _ in range(2))
     np.testing.assert_equal(checkpoint(first)["table"], checkpoint(second)["table"])

@@ -38,6 +38,7 @@ with needs_extra("train"):
 
     from solitaire_agents.sb3.rollouts import Outlook, Rollouts
 
+_VERSION = 1  # Of the description of a network that a saved model holds.
 LEAST_CHANCE = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
 OPTIMIZERS: dict[str, tuple[type, dict[str, Any]]] = {
     "adam": (torch.optim.Adam, {"eps": 1e-6}),
@@ -90,6 +91,8 @@ class SB3Policy(MaskableActorCriticPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         described = self._described
+        if described["version"] > _VERSION:
+            raise InputError("a newer solitaire-rl saved this model: upgrade to open it")
         rules = Rules(**described["rules"])
         design = find_design(described["policy"], described["options"], rules)
         if self.observation_space != observation_space(rules, design.shown):
@@ -191,6 +194,7 @@ def ppo_keywords(network: ActorCritic, tuned: Mapping[str, Any]) -> dict[str, An
     optimizer, optimizer_keywords = OPTIMIZERS[tuned["optimizer"]]
     # Plain data, since a saved model holds it.
     described = {
+        "version": _VERSION,
         "rules": dataclasses.asdict(setup.rules),
         "env": {"reward": setup.reward, "max_idle_moves": setup.max_idle_moves},
         "policy": design.name if design.name in NETWORKS else design.kind,
