@@ -29,7 +29,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work: TypeAlias = Callable[[Item], Iterable[Result]]
 
-_Outcome: TypeAlias = tuple[list[Any], BaseException | None]  # What a job yielded, and its error.
+# What a job yielded, and any error with its traceback.
+_Outcome: TypeAlias = tuple[list[Any], BaseException | None, str]
 
 _SECONDS_A_LOOK = 1.0
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the next.
@@ -94,9 +95,10 @@ def run_jobs(
                 pool.interrupt()
             # A failure comes last, so that it loses no finished work.
             for future in sorted(finished, key=lambda it: it.exception() is not None):
-                results, error = future.result()
+                results, error, trace = future.result()
                 yield from results
-                failure = failure or error
+                if error and not failure:
+                    failure, error.__cause__ = error, RuntimeError(f"in a worker:\n{trace}")
             # Jobs that were interrupted get the time to save their work.
             if failure and not interrupts.asked.is_set():
                 break
@@ -121,23 +123,8 @@ def _do_job(name: tuple[uuid.UUID, int], packed: bytes, item: object) -> _Outcom
     try:
         results.extend(_unpacked[name](item))
     except (Exception, KeyboardInterrupt) as error:
-        return results, _WithTraceback(error)  # type: ignore[return-value]
-    return results, None
-
-
-class _WithTraceback:
-    """It unpickles as the error, with the text of its traceback as its cause."""
-
-    def __init__(self, error: BaseException) -> None:
-        self._error, self._text = error, "".join(traceback.format_exception(error))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _caused_by, (self._error, self._text)
-
-
-def _caused_by(error: BaseException, text: str) -> BaseException:
-    error.__cause__ = RuntimeError(f"in a worker:\n{text}")
-    return error
+        return results, error, traceback.format_exc()  # Pickle would drop the traceback.
+    return results, None, ""
 
 
 def _pack(work: Work[Item, Result], with_code: bool) -> bytes:
