@@ -1,7 +1,7 @@
 """DQN in Tianshou, with our network. Needs `pip install tianshou`.
 
 It steps our vector env itself. Tianshou's `Collector` works too, on single envs in
-`MaskInObservation`, but makes a third as many steps a second, and DQN needs many.
+`MaskInObservation`, but makes half as many steps a second, and DQN needs many.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from solitaire_agents import ActorCritic, evaluate
 from solitaire_envs import MaskInObservation
 
 ENV = "solitaire_envs:MountOlympus-v0"
-NUM_ENVS, MEMORY, BATCH, CHECKS = 128, 30_000, 512, 5
+NUM_ENVS, MEMORY, BATCH, CHECKS = 128, 30_000, 512, 8
 LEARNING_RATE, TEMPERATURE = 3e-3, 0.01
 
 
@@ -50,30 +50,42 @@ def play_a_step(envs, network, seen, memory):
     return seen_next
 
 
-def main(steps):
-    np.random.seed(0)  # noqa: NPY002 Tianshou samples its memory with the global generator.
-    torch.manual_seed(0)
+def learn(env_id, steps, seed):
+    """Yield the steps so far and the network: at the start, and after each part of the steps."""
+    np.random.seed(seed)  # noqa: NPY002 Tianshou samples its memory with the global generator.
+    torch.manual_seed(seed)
     torch.set_num_threads(1)  # The network is too small to gain from more.
     options = {"observation": "cards", "reward": "shaped", "max_idle_moves": 12}
     # Every end is a termination, so it does no harm that the next game's start follows it.
-    native = gym.make_vec(ENV, NUM_ENVS, autoreset_mode="SameStep", **options)
+    native = gym.make_vec(env_id, NUM_ENVS, autoreset_mode="SameStep", **options)
     envs = MaskInObservation(native, "tianshou")
-    network = ActorCritic(envs)
+    network = ActorCritic(envs, sweeps=0)  # A second stage learns little under Adam.
     policy = MaskedPolicy(model=ActionValues(network), action_space=envs.single_action_space)
-    rounds = max(steps // BATCH, CHECKS)
+    rounds = max(steps // BATCH // CHECKS, 1) * CHECKS
     falling = LRSchedulerFactoryLinear(1, rounds * BATCH, BATCH)
     optimizer = AdamOptimizerFactory(lr=LEARNING_RATE).with_lr_scheduler_factory(falling)
     dqn = DQN(policy=policy, optim=optimizer, gamma=1.0, n_step_return_horizon=2, is_double=False)
     memory = VectorReplayBuffer(MEMORY, NUM_ENVS)
-    seen, _ = envs.reset(seed=0)
-    for done in range(rounds):
-        if done % (rounds // CHECKS) == 0:
-            score = evaluate(ENV, {"dqn": network}, "validation:200", progress=False)["dqn"]
-            print(f"{done * BATCH} steps: {score.win_rate:.1%} won")
+    seen, _ = envs.reset(seed=seed)
+    yield 0, network
+    for done in range(1, rounds + 1):
         for _ in range(BATCH // NUM_ENVS):
             seen = play_a_step(envs, network, seen, memory)
         with policy_within_training_step(policy):
             dqn.update(memory, BATCH)
+        if done % (rounds // CHECKS) == 0:
+            yield done * BATCH, network
+
+
+def method(task, seed):
+    """As an entry in the benchmark."""
+    return learn(task.env_id, task.steps, seed)
+
+
+def main(budget):
+    for steps, network in learn(ENV, budget, seed=0):
+        score = evaluate(ENV, {"dqn": network}, "validation:200", progress=False)["dqn"]
+        print(f"{steps} steps: {score.win_rate:.1%} won")
     print(evaluate(ENV, {"dqn": network, "heuristic": "heuristic"}, "209000-209999"))
 
 

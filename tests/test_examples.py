@@ -68,18 +68,19 @@ def test_the_one_line_rule_wins_about_a_third_of_mount_olympus(run_script):
 
 @pytest.mark.slow
 def test_stock_maskable_ppo_beats_the_heuristic(run_script, tmp_path):
-    output = run_script("examples/maskable_ppo.py", "--steps", "204800")
+    output = run_script("examples/maskable_ppo.py")
     assert win_rate(output, "maskable_ppo") > win_rate(output, "heuristic")
-    assert MaskablePPO.load(tmp_path / "maskable_ppo.zip").num_timesteps == 204_800
+    assert MaskablePPO.load(tmp_path / "maskable_ppo.zip").num_timesteps >= 500_000
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("library", "agent"), [("torch", "ppo"), ("torchrl", "ppo"), ("tianshou", "dqn")]
+    ("library", "agent", "steps"),
+    [("torch", "ppo", "150000"), ("torchrl", "ppo", "150000"), ("tianshou", "dqn", "1000000")],
 )
-def test_our_network_learns_in_other_libraries(run_script, library, agent):
+def test_our_network_learns_in_other_libraries(run_script, library, agent, steps):
     pytest.importorskip(library)
-    assert_learns(run_script(f"examples/{library}_{agent}.py", "--steps", "150000"), agent)
+    assert_learns(run_script(f"examples/{library}_{agent}.py", "--steps", steps), agent)
 
 
 @pytest.mark.slow

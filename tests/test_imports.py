@@ -10,7 +10,7 @@ FOLDERS = [
     *(f"solitaire_envs.{it}" for it in ("rules", "engine", "text", "drawing", "game", "adapters")),
     *(f"solitaire_agents.{it}" for it in ("storage", "workers", "hand_made", "networks", "sb3")),
     *(f"solitaire_agents.{it}" for it in ("search", "players", "evaluation", "learners")),
-    *(f"solitaire_agents.{it}" for it in ("training", "viewer", "cli")),
+    *(f"solitaire_agents.{it}" for it in ("training", "benchmarking", "viewer", "cli")),
 ]
 
 

@@ -3,6 +3,8 @@
 import importlib.util
 from typing import TYPE_CHECKING
 
+from solitaire_agents.benchmarking.running import benchmark
+from solitaire_agents.benchmarking.tasks import TASKS
 from solitaire_agents.evaluation.comparing import compare
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.offline import load_episodes
@@ -15,10 +17,12 @@ from solitaire_agents.training import train
 from solitaire_agents.training.options import TrainOptions
 
 __all__ = [
+    "TASKS",
     "Results",
     "Solution",
     "TrainOptions",
     "Turn",
+    "benchmark",
     "compare",
     "evaluate",
     "load_agent",

@@ -17,7 +17,7 @@ import pytest
 import own_learners
 from own_networks import Ahead
 from processes import PATIENCE, python, wait_until, waiting_workers, write_held_agent
-from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents import TrainOptions, benchmark, evaluate, train
 from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.storage.runs import read_run
@@ -103,6 +103,10 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         hold.unlink()
         evaluation.result(PATIENCE)
         assert games_of(Path("cluster")) == games_of(Path("local"))
+
+        method = {"mine": lambda task, seed: [(seed, "heuristic")]}
+        task = {"tasks": "castle_mount_tiny", "seeds": [0, 1]}
+        assert str(benchmark(method, cluster=address, **task)) == str(benchmark(method, **task))
 
         assert solve_deals(SMALL, "1-20", cluster=address) == solve_deals(SMALL, "1-20")
         group = train(TrainOptions(seeds=[0, 1], cluster=address, **tiny))

@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "train an agent, by PPO or by your own learner",
     "evaluate": "play agents on the same deals, and compare them",
     "compare": "report on saved results, without playing again",
+    "benchmark": "train a method under fixed budgets, and rank it beside the references",
     "solve": "find out which deals can be won",
     "play": "play in the browser, with hints from any agent",
     "replay": "show a saved game as text or a GIF",
@@ -83,6 +84,6 @@ def _command(name: str) -> ModuleType:
 
 
 def _overview() -> str:
-    commands = [f"  {name:<10}{summary}" for name, summary in COMMANDS.items()]
+    commands = [f"  {name:<11}{summary}" for name, summary in COMMANDS.items()]
     usage = f"usage: {PROGRAM} COMMAND [OPTIONS]"
     return "\n".join([usage, "", *commands, "", f"`{PROGRAM} COMMAND --help` lists the options."])

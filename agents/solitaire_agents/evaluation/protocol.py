@@ -5,7 +5,7 @@ needs a new PROTOCOL_VERSION.
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -49,10 +49,16 @@ def departures(
     elif len(deals) < len(test_deals):
         found.append(f"only {len(deals):,} of the {len(test_deals):,} {DEALS} deals")
     found += [f"seed {seed}" for seed in sorted(set(seeds) - {SEED})]
-    lineages = {it.name: it.lineage for it in profiles if it.lineage}
+    by_use: dict[str, list[str]] = {}
+    for profile in profiles:
+        for use in forbidden_uses(rules, [profile]):
+            by_use.setdefault(use, []).append(profile.name)
+    return found + [f"{', '.join(agents)} {use}" for use, agents in by_use.items()]
+
+
+def forbidden_uses(rules: Rules, profiles: Iterable[Profile]) -> Iterator[str]:
+    """What any of them has done with deals that are kept apart, such as "trained on test deals"."""
+    lineages = [profile.lineage for profile in profiles if profile.lineage]
     for role, name in _FORBIDDEN_USES:
-        kept_apart = NAMED_SETS[name]
-        used = {agent: lineage.deals(role, rules) for agent, lineage in lineages.items()}
-        if agents := [it for it in used if any(deal in kept_apart for deal in used[it])]:
-            found.append(f"{', '.join(agents)} {role} on {name} deals")
-    return found
+        if any(deal in NAMED_SETS[name] for it in lineages for deal in it.deals(role, rules)):
+            yield f"{role} on {name} deals"

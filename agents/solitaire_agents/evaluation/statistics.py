@@ -4,6 +4,7 @@
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,6 +43,15 @@ def difference_interval(first: Wins, second: Wins) -> Interval:
     seed_margin = math.hypot(_seed_margin(first), _seed_margin(second))
     low, high = _interval(by_deal, _DIFFERENCE_PADDING, seed_margin)
     return Interval(max(low, -1.0), min(high, 1.0))
+
+
+def mean_interval(values: Sequence[float], intervals: Sequence[Interval]) -> Interval:
+    """For the mean of independent estimates. Their margins on each side add as squares."""
+    lows, highs = zip(*intervals, strict=True)
+    total, count = sum(values), len(values)
+    return Interval(
+        (total - math.dist(values, lows)) / count, (total + math.dist(values, highs)) / count
+    )
 
 
 def _interval(

@@ -65,6 +65,13 @@ class Design:
         return self.is_layered and self.reads_afterstates
 
     @property
+    def help(self) -> str:
+        """What it is given besides the observation, in the benchmark's words."""
+        if self.has_hand_made_facts:
+            return "afterstates, hand-made facts"
+        return "afterstates" if self.reads_afterstates else ""
+
+    @property
     def description(self) -> str:
         """What a table of results says that it is."""
         if self.has_hand_made_facts:

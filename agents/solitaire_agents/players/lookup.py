@@ -137,9 +137,11 @@ def _by_name(text: str, rules: Rules, name: str) -> Agent:
 
 def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None) -> Agent:
     if isinstance(agent, HeldAgent):
-        held = copy.copy(agent.agent_for(rules))
-        held.profile = dataclasses.replace(held.profile, name=name)
-        return held
+        agent = agent.agent_for(rules)
+    if isinstance(agent, Agent):
+        renamed = copy.copy(agent)
+        renamed.profile = dataclasses.replace(agent.profile, name=name)
+        return renamed
     if isinstance(agent, Network):
         return _network_agent(name, agent, stated_facts(name, agent), rules)
     if hasattr(agent, "policy_class") and hasattr(agent, "get_vec_normalize_env"):
@@ -251,6 +253,7 @@ def _model_agent(name: str, model: Any, samples: bool, rules: Rules) -> Agent:
         "env_steps": model.env_steps,
         "observation": observation,
         "policy": type(model.policy).__name__,
+        "help": "",
         "samples_moves": samples,
     }
     profile = Profile(name, model.identity + "+sample" * samples, trained_with=facts)
@@ -270,6 +273,7 @@ def _network_facts(
         "reward": reward,
         "policy": short_name(design.name),
         "method": design.description,
+        "help": design.help,
         "samples_moves": samples,
         "trained_on": None if is_same_game else trained.name,
         "trained_under": ", ".join(differing) or None,

@@ -133,7 +133,7 @@ def read_summary(folder: Path) -> Summary:
             rules,
             list_deals(stored["deals"], rules),
             int(stored["seed"]),
-            [_profile(profile) for profile in stored["profiles"]],
+            [read_profile(profile) for profile in stored["profiles"]],
             dict(stored["named_groups"]),
             int(stored["protocol"]["version"]),
             {name: int(seed) for name, seed in stored.get("other_seeds", {}).items()},
@@ -145,7 +145,7 @@ def _verdict(verdict: str, positions: int) -> KnownVerdict:
     return KnownVerdict(check_choice("verdict", verdict, VERDICTS), int(positions))
 
 
-def _profile(stored: Fields) -> Profile:
+def read_profile(stored: Fields) -> Profile:
     lineage = stored.get("lineage") and read_lineage(stored["lineage"])
     read: Fields = {"trained_with": dict(stored["trained_with"]), "lineage": lineage}
     return Profile(**stored | read)

@@ -21,8 +21,8 @@ from solitaire_agents.training.processes import (
     torchrun_team,
 )
 from solitaire_agents.workers import interrupts
+from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
-from solitaire_agents.workers.running import run_jobs
 from solitaire_agents.workers.streams import kept_streams
 from solitaire_envs.errors import InputError
 
@@ -91,30 +91,13 @@ def _under_torchrun(options: TrainOptions, progress: bool, callback: Any) -> Pat
 
 
 def _on_workers(runs: Runs, options: TrainOptions, progress: bool) -> None:
-    """A cluster shares no disk with us, so there each run has a mirror of its folder."""
-    places: dict[Path, Any] = {run: contextlib.nullcontext(run.absolute()) for run in runs}
-
     def done() -> float:
         return sum(share_done(plan, run) for run, plan in runs.items())
 
-    with contextlib.ExitStack() as stack:
-        bar = stack.enter_context(
-            progress_bar(len(runs), done(), progress, desc="training", bar_format=BAR)
-        )
-        mirrors = None
-        if options.cluster is not None:
-            from solitaire_agents.workers.mirrors import Mirrors
-
-            mirrors = stack.enter_context(Mirrors(options.cluster))
-            places = {run: mirrors.add(run) for run in runs}
-
-        def meanwhile() -> None:
-            if mirrors is not None:
-                mirrors.bring_home()
-            bar.update(done() - bar.n)
-
-        jobs = ((_Job(plan), places[run]) for run, plan in runs.items())
-        list(run_jobs(jobs, min(options.workers, max(len(runs), 2)), options.cluster, meanwhile))
+    jobs = {run: _Job(plan) for run, plan in runs.items()}
+    with progress_bar(len(runs), done(), progress, desc="training", bar_format=BAR) as bar:
+        where = options.workers, options.cluster
+        list(work_in_folders(jobs, *where, lambda: bar.update(done() - bar.n)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,7 +107,5 @@ class _Job:
     def __str__(self) -> str:
         return "the policy, learner or callback"
 
-    def __call__(self, place: contextlib.AbstractContextManager[Path]) -> Iterator[None]:
-        with place as folder:
-            _train_here(self.plan, folder, progress=False)
-        yield None
+    def __call__(self, folder: Path) -> None:
+        _train_here(self.plan, folder, progress=False)

@@ -96,7 +96,7 @@ class _Copy:
         places = self._client.get_metadata([self.key, "places"], {})
         for name in sorted(places, key=places.get):
             if places[name] != self._fetched.get(name):
-                (self.folder / name).parent.mkdir(exist_ok=True)
+                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(
                     self.folder / name, self._client.get_metadata([self.key, "files", name])
                 )

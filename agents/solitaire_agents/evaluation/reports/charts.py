@@ -13,6 +13,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from solitaire_agents.evaluation.groups import Group
@@ -24,10 +25,11 @@ from solitaire_envs.errors import check_choice
 _FORMATS = ("png", "svg", "pdf")
 WIDE, NARROW = 9.0, 3.9  # Inches, for a desk and for a phone.
 _PLOT_HEIGHT, _BAR_HEIGHT, _MARGINS = 3.8, 0.36, 1.2
+_PANELS, _PANELS_HEIGHT = (2, 3), 5.4  # The last has the legend.
 _DOTS_AN_INCH = 130
 _LETTERS_AN_INCH = 4.8  # For a label, of the chart's whole width.
 _GOLD, _INK = "#c98a00", "#222222"
-_LOOKS = [
+_LOOKS: list[dict[str, Any]] = [
     {"color": colour, "linestyle": dashes}
     for dashes, colour in itertools.product(("-", "--", ":"), matplotlib.color_sequences["tab10"])
 ]
@@ -150,6 +152,37 @@ def _make_room_for_short_runs(axes: Axes, steps_of_runs: Sequence[Any]) -> None:
         axes.set_xscale("symlog", linthresh=powers[0], linscale=0.5)
         axes.set(xlabel="env steps, on a log scale", xticks=[0, *powers], xlim=(0, max(lengths)))
         axes.minorticks_off()
+
+
+@_with_style
+def curves_by_game(
+    names: Sequence[str], panels: Mapping[str, tuple[int, Sequence[Row | None]]]
+) -> Figure:
+    """Each panel has a title, a budget of steps, and a row for each name that played there."""
+    figure = Figure((WIDE, _PANELS_HEIGHT), layout="constrained")
+    *grid, key = figure.subplots(*_PANELS).flat
+    for axes, (title, (budget, rows)) in zip(grid, panels.items(), strict=True):
+        for row, look in zip(rows, itertools.cycle(_LOOKS)):
+            if row is not None and (curves := curves_of(row)):
+                _draw_seeds(axes, *curves, look)
+        axes.set(title=title, xlim=(0, budget), ylim=(0, 1), xlabel="env steps")
+        axes.xaxis.set_major_formatter(EngFormatter())
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.supylabel("win rate on validation deals", fontsize="medium")
+    handles = [Line2D([], [], **look) for _, look in zip(names, itertools.cycle(_LOOKS))]
+    labels = [_label(name, NARROW * 1.5) for name in names]
+    key.legend(handles, labels, loc="center", title="mean, from worst seed to best")
+    key.set_axis_off()
+    return figure
+
+
+def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> None:
+    if not steps.any():  # It does not train.
+        axes.axhline(rates.mean(), clip_on=False, **look)
+        return
+    axes.plot(steps, rates.mean(axis=0), marker=".", **look)
+    worst, best = rates.min(axis=0), rates.max(axis=0)
+    axes.fill_between(steps, worst, best, color=look["color"], alpha=0.2, lw=0)
 
 
 @_with_style

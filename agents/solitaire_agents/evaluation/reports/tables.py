@@ -34,7 +34,7 @@ _TRAINING_COLUMNS = {
     "samples_moves": "samples moves",
 }
 # Any other fact has a column only if some agent states it. These are in the notes instead.
-_IN_THE_NOTES = ("method", "trained_on", "untrained", "unfinished")
+_IN_THE_NOTES = ("method", "help", "trained_on", "untrained", "unfinished")
 _OUR_OTHER_FACTS = ("learner", "checkpoint", "version", "trained_under", *_IN_THE_NOTES)
 _OTHER_TITLES = {
     "run_budget": "run's budget",

@@ -1,0 +1,91 @@
+"""One method's scores on the tasks, and what they come to."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from solitaire_agents.benchmarking.tasks import TASKS
+from solitaire_agents.evaluation.ceiling import find_ceiling
+from solitaire_agents.evaluation.groups import Group
+from solitaire_agents.evaluation.protocol import forbidden_uses
+from solitaire_agents.evaluation.scores import Score
+from solitaire_agents.evaluation.standings import Row
+from solitaire_agents.evaluation.statistics import Interval, mean_interval
+from solitaire_agents.players.lookup import BASELINES
+from solitaire_agents.storage.results import Profile
+from solitaire_envs.errors import check_choice
+from solitaire_envs.text.deals import list_deals
+
+_STATED_HELP = ("afterstates", "hand-made facts", "search")
+_TEACHER, _NOT_STATED = "a teacher", "not stated"
+_BASELINES_HELP = {"random": "", "heuristic": "afterstates, hand-made facts"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    scores: Mapping[str, Mapping[int, Score]]
+    """By game and seed. It holds only what is finished."""
+    is_reference: bool = False
+    was_mended: bool = False
+    """Whether its code changed after an error, between one seed and another."""
+
+    def row(self, game: str) -> Row | None:
+        seeds = tuple(score for _, score in sorted(self.scores.get(game, {}).items()))
+        return Group(self.name, seeds) if len(seeds) > 1 else next(iter(seeds), None)
+
+    @property
+    def profiles(self) -> list[Profile]:
+        return [score.profile for seeds in self.scores.values() for score in seeds.values()]
+
+    @property
+    def help(self) -> tuple[str, ...]:
+        """All that any of its agents had. Only entries that had the same are ranked together."""
+        had = {kind for profile in self.profiles for kind in help_of(profile)}
+        return tuple(kind for kind in (*_STATED_HELP, _TEACHER, _NOT_STATED) if kind in had)
+
+    def shortfalls(self) -> Iterator[str]:
+        """Each reason why it has no overall score."""
+        if len(self.scores) < len(TASKS):
+            yield f"{len(self.scores)} of {len(TASKS)} tasks"
+        for game in filter(self.scores.__contains__, TASKS):
+            yield from (f"{shortfall} in {game}" for shortfall in self.shortfalls_in(game))
+
+    def shortfalls_in(self, game: str) -> Iterator[str]:
+        task, profiles = TASKS[game], [score.profile for score in self.scores[game].values()]
+        if len(profiles) < len(task.seeds) and self.name not in BASELINES:  # They do not train.
+            yield f"{len(profiles)} of {len(task.seeds)} seeds"
+        steps = max(profile.trained_with["env_steps"] for profile in profiles)
+        if steps > task.steps:
+            yield f"over budget at {steps:,} steps"
+        if not all(profile.lineage and profile.lineage.is_whole for profile in profiles):
+            yield "steps unknown"
+        yield from forbidden_uses(task.rules, profiles)
+
+    def overall(self) -> tuple[float, Interval] | None:
+        """The mean, over the tasks, of the share of the ceiling that it wins."""
+        if any(self.shortfalls()):
+            return None
+        shares, intervals = [], []
+        for game in TASKS:
+            row, ceiling = self.row(game), ceiling_of(game)
+            assert row is not None
+            shares.append(row.win_rate / ceiling)
+            intervals.append(Interval(*(min(end / ceiling, 1) for end in row.interval)))
+        return sum(shares) / len(shares), mean_interval(shares, intervals)
+
+
+def ceiling_of(game: str) -> float:
+    """The share of a task's deals that the solver has not proved lost. No entry can move it."""
+    rules = TASKS[game].rules
+    return find_ceiling(rules, list_deals(TASKS[game].deals, rules), {}).high
+
+
+def help_of(profile: Profile) -> list[str]:
+    stated = _BASELINES_HELP.get(profile.identity, profile.trained_with.get("help"))
+    if profile.budget:
+        stated = ", ".join(_STATED_HELP)
+    teacher = [_TEACHER] if profile.lineage and profile.lineage.teachers else []
+    if stated is None:
+        return [_NOT_STATED, *teacher]
+    kinds = filter(None, map(str.strip, str(stated).lower().split(",")))
+    return [check_choice("help", it, _STATED_HELP) for it in kinds if it != "none"] + teacher

@@ -1,0 +1,98 @@
+"""A benchmark's folder. Each method has one, which holds the results of each game and seed."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from solitaire_agents.benchmarking.entries import Entry
+from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, Task
+from solitaire_agents.evaluation import protocol
+from solitaire_agents.evaluation.replaying import check_comparable, read_tally
+from solitaire_agents.evaluation.scores import Score
+from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.storage.results import SUMMARY_FILE, Summary, read_summary
+from solitaire_agents.storage.runs import seed_folder
+from solitaire_envs.errors import InputError
+from solitaire_envs.text.deals import list_deals
+from solitaire_envs.text.saved_games import check_version, reading
+
+METHOD_FILE = "method.json"
+METHOD_VERSION = 1
+RUN_FOLDER, TEST_FOLDER = "run", "test"
+_LONGEST_NAME = 60
+_NAME = re.compile(rf"\w(?:[\w +=,()-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a method's folder says of it."""
+
+    name: str
+    identities: tuple[str, ...] = ()
+    """Its code and settings, before and after it last ran: running may change its state."""
+    has_failed: bool = False
+    """Whether it last ended in an error, so that it may be mended."""
+    was_mended: bool = False
+
+
+def check_method_name(name: object) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InputError(
+            f"a method's name is also its folder's, so use up to {_LONGEST_NAME} letters, digits, "
+            f"spaces and + = , ( ) - _, not {name!r}"
+        )
+    return name
+
+
+def attempt_folder(home: Path, task: Task, seed: int) -> Path:
+    return seed_folder(home / task.game, seed)
+
+
+def method_folders(folder: Path) -> list[Path]:
+    """Those in a benchmark's folder, or the one that is named."""
+    files = [*folder.glob(METHOD_FILE), *sorted(folder.glob(f"*/{METHOD_FILE}"))]
+    return [file.parent for file in files]
+
+
+def write_record(home: Path, record: Record) -> None:
+    home.mkdir(exist_ok=True)
+    stored = {"version": METHOD_VERSION, "tasks_version": TASKS_VERSION}
+    write_atomically(home / METHOD_FILE, json.dumps(stored | dataclasses.asdict(record), indent=2))
+
+
+def read_record(home: Path) -> Record:
+    with reading(path := home / METHOD_FILE):
+        stored = dict(json.loads(path.read_bytes()))
+    check_version(stored, METHOD_VERSION, path)
+    if (version := stored.get("tasks_version")) != TASKS_VERSION:
+        raise InputError(f"{home} has version {version} of the tasks, not {TASKS_VERSION}")
+    with reading(path):
+        name, identities = check_method_name(stored["name"]), tuple(map(str, stored["identities"]))
+        return Record(name, identities, bool(stored["has_failed"]), bool(stored["was_mended"]))
+
+
+def read_entry(home: Path) -> Entry:
+    record = read_record(home)
+    scores = {game: dict(_finished_seeds(home, task)) for game, task in TASKS.items()}
+    finished = {game: seeds for game, seeds in scores.items() if seeds}
+    return Entry(record.name, finished, was_mended=record.was_mended)
+
+
+def _finished_seeds(home: Path, task: Task) -> Iterator[tuple[int, Score]]:
+    """Their games are replayed, since anyone may have sent them."""
+    deals = list_deals(task.deals, task.rules)
+    asked = Summary(task.rules, deals, protocol.SEED, [], {}, protocol.PROTOCOL_VERSION)
+    for seed in task.seeds:
+        folder = attempt_folder(home, task, seed) / TEST_FOLDER
+        if not (folder / SUMMARY_FILE).exists():
+            continue
+        check_comparable(folder, summary := read_summary(folder), asked)
+        lineages = [profile.lineage is not None for profile in summary.profiles]
+        if (summary.deals, summary.seed, lineages) != (deals, asked.seed, [True]):
+            raise InputError(f"{folder} is not one trained agent's results on {task.deals}")
+        tally, [profile] = read_tally(folder, summary), summary.profiles
+        if tally.games == tally.expected:
+            yield seed, Score(profile, summary.seed, tally.outcomes[profile.name])

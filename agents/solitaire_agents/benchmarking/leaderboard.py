@@ -1,0 +1,179 @@
+"""What `benchmark` returns: one table across the tasks, and each task's `Results`."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from solitaire_agents.benchmarking.entries import Entry, ceiling_of
+from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION
+from solitaire_agents.evaluation.ceiling import find_ceiling
+from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
+from solitaire_agents.evaluation.reports.results import Results
+from solitaire_agents.evaluation.reports.words import INTERVAL, one_line, percent
+from solitaire_agents.evaluation.scores import Score
+from solitaire_agents.evaluation.statistics import Interval
+from solitaire_agents.storage.files import write_unless_open
+from solitaire_envs.text.deals import list_deals
+
+CURVES_FILE = "curves.pdf"
+_TITLE = f"Benchmark version {TASKS_VERSION}"
+_LEGEND = (
+    f"A cell is the last agent's win rate in percent, with its {INTERVAL} over seeds and deals.",
+    "The ceiling counts every deal that the solver, which sees the stock, has not proved lost.",
+    "Overall is the mean share of the ceiling. A rank is among the methods that had the same help.",
+)
+_SHORT = "*"
+
+
+class Place(NamedTuple):
+    entry: Entry
+    rank: int | None
+    overall: tuple[float, Interval] | None
+
+
+class Leaderboard(Mapping[str, Results]):
+    """Each task's `Results`, by its game. Printing it gives the table."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.places = _ranked(entries)
+
+    def __getitem__(self, game: str) -> Results:
+        rules, scores, groups = TASKS[game].rules, [], {}
+        deals = list_deals(TASKS[game].deals, rules)
+        caveats = []
+        for entry in (it.entry for it in self.places if game in it.entry.scores):
+            seeds = sorted(entry.scores[game].items())
+            names = [f"{entry.name}/seed-{seed}" for seed, _ in seeds]
+            if len(seeds) > 1:
+                groups[entry.name] = names
+            for name, (_, score) in zip(names, seeds, strict=True):
+                scores.append(_as_member(score, name if len(seeds) > 1 else entry.name))
+            caveats += [f"{entry.name} falls short: {it}." for it in entry.shortfalls_in(game)]
+            caveats += _mended(entry)
+        return Results(
+            rules, deals, scores, groups, find_ceiling(rules, deals, {}), caveats=caveats
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(TASKS)
+
+    def __len__(self) -> int:
+        return len(TASKS)
+
+    def __repr__(self) -> str:
+        return "\n".join([_TITLE, self._table().text(), "", *self._notes()])
+
+    def to_markdown(self) -> str:
+        notes = (f"{escape_markdown(note)}\n" for note in self._notes())
+        return "\n".join([f"**{_TITLE}**\n", self._table().markdown(), *notes])
+
+    def to_latex(self) -> str:
+        """A tabular for the booktabs package."""
+        return self._table().latex([f"{_TITLE}.", *self._notes()])
+
+    def to_csv(self) -> str:
+        """A row for each method and task, and for each overall score, with unrounded numbers."""
+        rows: list[dict[str, object]] = []
+        for entry, rank, overall in self.places:
+            about = {"method": entry.name, "help": _help(entry), "version": TASKS_VERSION}
+            for game in TASKS:
+                if (row := entry.row(game)) is not None:
+                    figures = {"task": game, "score": row.win_rate, **row.interval._asdict()}
+                    short = "; ".join(entry.shortfalls_in(game))
+                    more = {"seeds": len(entry.scores[game]), "ceiling": ceiling_of(game)}
+                    rows.append(about | figures | more | {"falls_short": short})
+            figures = {"score": overall[0], **overall[1]._asdict()} if overall else {}
+            short = "; ".join(entry.shortfalls())
+            rows.append(about | {"task": "overall", **figures, "falls_short": short, "rank": rank})
+        return csv_text(rows)
+
+    def save_curves(self, path: str | os.PathLike[str]) -> None:
+        """Draw a panel for each task, in the format that the file's suffix names."""
+        from solitaire_agents.evaluation.reports import charts  # Matplotlib is slow to import.
+
+        entries = [place.entry for place in self.places]
+        panels = {
+            task.rules.title: (task.steps, [entry.row(game) for entry in entries])
+            for game, task in TASKS.items()
+        }
+        charts.save_chart(charts.curves_by_game([it.name for it in entries], panels), path)
+
+    def save(self, folder: Path) -> None:
+        write_unless_open(folder / "table.md", self.to_markdown())
+        write_unless_open(folder / "table.csv", self.to_csv())
+        write_unless_open(folder / "table.tex", self.to_latex())
+        self.save_curves(folder / CURVES_FILE)
+
+    def _table(self) -> Table:
+        titles = {game: _short_title(task.rules.title) for game, task in TASKS.items()}
+        rows = []
+        for entry, rank, overall in self.places:
+            row = {"method": entry.name, "help": _help(entry), "rank": str(rank or "")}
+            row["overall"] = _cell(*overall) if overall else ""
+            for game, title in titles.items():
+                if (scored := entry.row(game)) is not None:
+                    mark = _SHORT if any(entry.shortfalls_in(game)) else ""
+                    row[title] = _cell(scored.win_rate, scored.interval) + mark
+                row.setdefault(title, "")
+            rows.append(row)
+        ceilings = {title: _points(ceiling_of(game)) for game, title in titles.items()}
+        budgets = {title: f"{TASKS[game].steps:,}" for game, title in titles.items()}
+        rows += [{"method": "ceiling"} | ceilings, {"method": "env steps"} | budgets]
+        return Table(_TITLE, rows)
+
+    def _notes(self) -> Iterator[str]:
+        yield from _LEGEND
+        for entry in (place.entry for place in self.places):
+            if short := "; ".join(entry.shortfalls()):
+                yield f"{_SHORT} {entry.name} has no rank: {short}."
+            teachers = (it for p in entry.profiles if p.lineage for it in p.lineage.teachers)
+            if told := "; ".join(map(one_line, dict.fromkeys(teachers))):
+                yield f"The teacher of {entry.name}: {told}."
+            yield from _mended(entry)
+
+
+def _ranked(entries: Sequence[Entry]) -> list[Place]:
+    """Those with the most help come first. Within a kind, the best do."""
+    places = []
+    by_help = sorted(entries, key=lambda entry: (-len(entry.help), entry.help, entry.name))
+    for _, alike in itertools.groupby(by_help, lambda entry: entry.help):
+        scored = [(entry, entry.overall()) for entry in alike]
+        scores = [overall[0] for _, overall in scored if overall]
+        kind = [
+            Place(entry, overall and 1 + sum(it > overall[0] for it in scores), overall)
+            for entry, overall in scored
+        ]
+        places += sorted(kind, key=lambda place: place.rank or len(entries) + 1)
+    return places
+
+
+def _as_member(score: Score, name: str) -> Score:
+    """Its entry says which group it is in, so no recipe may."""
+    lineage = score.profile.lineage and dataclasses.replace(score.profile.lineage, recipe="")
+    profile = dataclasses.replace(score.profile, name=name, lineage=lineage)
+    return dataclasses.replace(score, profile=profile)
+
+
+def _mended(entry: Entry) -> list[str]:
+    note = f"{entry.name} was changed after an error, so some seeds are from before the change."
+    return [note] if entry.was_mended else []
+
+
+def _help(entry: Entry) -> str:
+    return ", ".join(entry.help) or "none"
+
+
+def _cell(value: float, interval: Interval) -> str:
+    """The wider side of the interval stands for both."""
+    return f"{_points(value)} ±{_points(max(value - interval.low, interval.high - value))}"
+
+
+def _short_title(title: str) -> str:
+    return " ".join(word for word in title.split() if word != "Mount").capitalize()
+
+
+def _points(share: float) -> str:
+    return percent(share).removesuffix("%")

@@ -1,0 +1,305 @@
+import csv
+import io
+import json
+import runpy
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from own_learners import Replaying
+from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate
+from solitaire_agents.benchmarking import references
+from solitaire_agents.benchmarking.leaderboard import Leaderboard
+from solitaire_agents.evaluation.statistics import Interval, mean_interval, wilson_interval
+from solitaire_agents.storage.runs import read_run
+from solitaire_envs.errors import InputError
+from solitaire_envs.rules.importing import UserCodeError
+
+ROOT = Path(__file__).parents[2]
+GAME = "castle_mount_tiny"
+ONE_SEED = {"tasks": [GAME], "seeds": [0], "progress": False}
+TWO_SEEDS = ONE_SEED | {"seeds": [0, 1]}
+
+pytestmark = pytest.mark.usefixtures("without_charts")
+
+
+@pytest.fixture
+def without_the_figure(monkeypatch):
+    monkeypatch.setattr(Leaderboard, "save_curves", lambda *_: None)
+
+
+class Choosing:
+    """It plays the first allowed action, or the last."""
+
+    def __init__(self, is_first=True, **trained_with):
+        self.is_first, self.trained_with = is_first, trained_with
+
+    def act_batch(self, observations, masks):
+        order = np.arange(masks.shape[1], 0, -1) if self.is_first else 1 + np.arange(masks.shape[1])
+        return (masks * order).argmax(axis=1)
+
+
+def improving(task, seed):
+    yield 0, "random"
+    yield task.steps, "heuristic"
+
+
+def logged(task, seed):
+    with Path("calls").open("a") as calls:
+        calls.write(f"{seed} ")
+    if seed == 1 and Path("trouble").exists():
+        raise ZeroDivisionError("a fault of the user's")
+    if seed == 1 and Path("interrupt").exists():
+        raise KeyboardInterrupt
+    yield task.steps, Choosing(seed == 0)
+
+
+def rows_of(leaderboard, method):
+    rows = csv.DictReader(io.StringIO(leaderboard.to_csv()))
+    return {row["task"]: row for row in rows if row["method"] == method}
+
+
+def test_version_1_of_the_tasks_never_changes():
+    assert {game: (task.env_id, task.steps) for game, task in TASKS.items()} == {
+        "mount_olympus": ("solitaire_envs:MountOlympus-v0", 786_432),
+        "castle_mount": ("solitaire_envs:CastleMount-v0", 786_432),
+        "mount_olympus_small": ("solitaire_envs:MountOlympusSmall-v0", 393_216),
+        "castle_mount_small": ("solitaire_envs:CastleMountSmall-v0", 393_216),
+        "castle_mount_tiny": ("solitaire_envs:CastleMountTiny-v0", 196_608),
+    }
+    for task in TASKS.values():
+        assert task.points == tuple(range(task.steps // 8, task.steps + 1, task.steps // 8))
+        assert (task.seeds, task.deals) == ((0, 1, 2, 3, 4), "test:1000")
+
+
+def test_the_references_are_whole_small_and_shown_at_once(command):
+    shipped = references.references()
+    assert {"random", "heuristic"} <= {entry.name for entry in shipped}
+    assert [list(entry.shortfalls()) for entry in shipped] == [[]] * len(shipped)
+    assert sum(file.stat().st_size for file in references.FOLDER.glob("*.npz")) < 1_000_000
+    printed = command("benchmark")
+    assert all(f"\n{entry.name} " in printed for entry in shipped)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.usefixtures("without_the_figure")
+@pytest.mark.parametrize("name", ["random", "heuristic"])
+def test_a_baseline_is_remade_game_for_game(name):
+    remake = runpy.run_path(str(ROOT / "benchmarks" / "references.py"))["remake"]
+    remade = remake(name, Path("out"), tasks=[GAME], progress=False).row(GAME)
+    shipped = benchmark()[GAME][name]
+    for field in ("end", "cards_up", "moves"):
+        assert np.array_equal(remade.outcomes[field], shipped.outcomes[field])
+
+
+def test_the_curve_is_on_validation_and_only_the_last_agent_plays_test():
+    results = benchmark({"mine": improving}, **TWO_SEEDS)[GAME]
+    checks = evaluate(GAME, ["random", "heuristic"], "validation:200", progress=False)
+    curve = [(0, checks["random"].win_rate), (196_608, checks["heuristic"].win_rate)]
+    assert [it.profile.curve for it in results.groups["mine"].members] == [curve, curve]
+    assert results.difference("mine", "heuristic").only_first == []
+    assert results.difference("mine", "heuristic").only_second == []
+
+
+def test_an_agent_is_scored_as_it_was_yielded():
+    def training_on(task, seed):
+        yield 0, (agent := Choosing())
+        agent.is_first = False
+        yield 1, agent
+
+    def spoiling(task, seed):
+        yield 0, (network := ActorCritic(SB3VecEnv(GAME, 1, observation="cards"), sweeps=0))
+        for weight in network.parameters():
+            weight.data.fill_(np.nan)
+
+    def going_on_in_secret(task, seed):
+        yield 0, (agent := Choosing())
+        agent.is_first = False
+
+    results = benchmark({"own": training_on, "ours": spoiling}, **ONE_SEED)[GAME]
+    checks = evaluate(GAME, [Choosing(), Choosing(False)], "validation:200", progress=False)
+    assert [rate for _, rate in results["own"].profile.curve] == [
+        it.win_rate for it in checks.values()
+    ]
+    assert results["ours"].wins > 0
+    with pytest.raises(InputError, match="changed its agent after the last yield"):
+        benchmark({"own": going_on_in_secret}, **ONE_SEED)
+
+
+@pytest.mark.usefixtures("without_the_figure")
+def test_train_options_are_scored_by_their_last_weights():
+    options = TrainOptions(policy="mlp", learner=Replaying, steps=64, envs=8)
+    leaderboard = benchmark({"mine": options}, out="bench", **ONE_SEED)
+    run = f"bench/mine/{GAME}/seed-0/run"
+    expected = evaluate(GAME, f"{run}@last", "test:1000", progress=False)[f"{run}@last"]
+    assert np.array_equal(leaderboard[GAME]["mine"].won, expected.won)
+    assert leaderboard[GAME]["mine"].profile.curve == read_run(Path(run)).curve
+    assert rows_of(leaderboard, "mine")[GAME]["help"] == "none"
+
+
+def test_an_entry_that_falls_short_says_how_and_has_no_rank():
+    def too_long(task, seed):
+        yield task.steps + 1, "random"
+
+    def borrowing(task, seed):
+        yield 1, ActorCritic(SB3VecEnv(GAME, 1, observation="cards"), init="pretrained-v1")
+
+    leaderboard = benchmark({"long": too_long, "borrowed": borrowing}, **ONE_SEED)
+    overall = rows_of(leaderboard, "long")["overall"]
+    assert (overall["rank"], overall["score"]) == ("", "")
+    for shown in (str(leaderboard), leaderboard.to_markdown(), leaderboard.to_latex()):
+        assert all(it in shown for it in ("1 of 5 tasks", "1 of 5 seeds", "196,609"))
+    assert "over budget" in rows_of(leaderboard, "borrowed")[GAME]["falls_short"]
+    assert "long falls short: over budget" in str(leaderboard[GAME])
+
+
+def test_overall_is_the_mean_share_of_the_ceiling_and_like_is_ranked_with_like():
+    shipped = {entry.name: entry for entry in references.references()}
+    poor, good = shipped["random"], shipped["heuristic"]
+    five_seeds = {
+        game: dict.fromkeys(range(5), (good if game == GAME else poor).row(game)) for game in TASKS
+    }
+    leaderboard = Leaderboard([poor, good, type(good)("mixed", five_seeds)])
+    rows = rows_of(leaderboard, "mixed")
+    shares = [float(rows[game]["score"]) / float(rows[game]["ceiling"]) for game in TASKS]
+    assert float(rows["overall"]["score"]) == pytest.approx(np.mean(shares))
+    assert float(rows[GAME]["ceiling"]) == 0.74
+    ranks = {it.entry.name: it.rank for it in leaderboard.places}
+    assert ranks == {"heuristic": 1, "mixed": 2, "random": 1}
+
+
+def test_the_interval_of_a_mean_covers_it():
+    rng, chances = np.random.default_rng(0), np.array([0.7, 0.01, 0.2, 0.5, 0.9])
+    intervals = []
+    for wins in rng.binomial(200, chances, (200, len(chances))):
+        intervals.append(mean_interval(wins / 200, [wilson_interval(it, 200) for it in wins]))
+    assert 0.91 < np.mean([low <= chances.mean() <= high for low, high in intervals]) < 0.99
+    assert mean_interval([0.5], [Interval(0.4, 0.7)]) == pytest.approx((0.4, 0.7))
+
+
+def test_help_is_read_from_our_networks_and_stated_by_others():
+    envs = SB3VecEnv(GAME, 1, observation="cards")
+    agents = {
+        "afterstates, hand-made facts": ActorCritic(envs, sweeps=0),
+        "not stated": Choosing(),
+        "afterstates, a teacher": Choosing(help="Afterstates", teacher="the solver"),
+    }
+    methods = {
+        f"m{place}": lambda task, seed, agent=agent: [(1, agent)]
+        for place, agent in enumerate(agents.values())
+    }
+    leaderboard = benchmark(methods, **ONE_SEED)
+    assert [rows_of(leaderboard, name)[GAME]["help"] for name in methods] == list(agents)
+    assert "The teacher of m2: the solver." in str(leaderboard)
+
+
+@pytest.mark.usefixtures("without_the_figure")
+def test_an_error_keeps_its_traceback_and_every_finished_seed():
+    Path("trouble").touch()
+    with pytest.raises(UserCodeError, match="with seed 1") as raised:
+        benchmark({"mine": logged}, out="bench", **TWO_SEEDS)
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+    mended = benchmark({"mine": improving}, out="bench", resume=True, **TWO_SEEDS)
+    first, second = mended[GAME].groups["mine"].members
+    assert first.wins == evaluate(GAME, {"it": Choosing()}, "test:1000", progress=False)["it"].wins
+    assert second.wins == mended[GAME]["heuristic"].wins
+    assert "mine was changed after an error" in str(mended)
+
+
+@pytest.mark.usefixtures("without_the_figure")
+def test_a_resume_plays_only_what_is_unfinished_and_refuses_a_changed_method():
+    Path("interrupt").touch()
+    with pytest.raises(KeyboardInterrupt):
+        benchmark({"mine": logged}, out="bench", **TWO_SEEDS)
+    Path("interrupt").unlink()
+    with pytest.raises(InputError, match="already holds work"):
+        benchmark({"mine": logged}, out="bench", **TWO_SEEDS)
+    with pytest.raises(InputError, match="mine has changed since"):
+        benchmark({"mine": improving}, out="bench", resume=True, **TWO_SEEDS)
+    whole = benchmark({"mine": logged}, out="bench", resume=True, **TWO_SEEDS).to_csv()
+    games = Path(f"bench/mine/{GAME}/seed-0/test/games.jsonl")
+    games.write_bytes(games.read_bytes()[:5000])  # As a kill leaves it.
+    assert benchmark({"mine": logged}, out="bench", resume=True, **TWO_SEEDS).to_csv() == whole
+    assert Path("calls").read_text() == "0 1 1 0 "
+
+
+@pytest.fixture
+def stored():
+    """Version 1 of the folder: the method "mine", which yielded `heuristic`, on one seed."""
+    zipfile.ZipFile(ROOT / "tests" / "fixtures" / "benchmark-v1.zip").extractall("theirs")
+    return Path("theirs")
+
+
+@pytest.mark.usefixtures("without_the_figure")
+def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
+    benchmark({"mine": improving}, out="a", **ONE_SEED)
+    benchmark({"mine": improving}, out="b", **ONE_SEED | {"tasks": ["mount_olympus_small"]})
+    merged = benchmark(merge=["a", "b", stored])
+    assert set(rows_of(merged, "mine")) == {GAME, "mount_olympus_small", "overall"}
+    assert merged[GAME]["mine (theirs)"].wins == 508
+
+
+def test_a_merged_folder_is_replayed_and_must_be_of_this_version(stored, refusal):
+    shutil.copytree(stored, "later")
+    record = Path("later/mine/method.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"tasks_version": 2}))
+    assert "version 2 of the tasks, not 1" in refusal("benchmark --merge later")
+    games = stored / "mine" / GAME / "seed-0" / "test" / "games.jsonl"
+    games.write_text(games.read_text().replace('false,"end":"stuck"', 'true,"end":"won"'))
+    assert "is no true game" in refusal("benchmark --merge theirs")
+
+
+@pytest.mark.parametrize(
+    ("method", "cause"),
+    [
+        (lambda task, seed: [], "yielded nothing"),
+        (lambda task, seed: None, "yielded nothing"),
+        (lambda task, seed: [(5, "random"), (4, "random")], "backwards, from 5 steps to 4"),
+        (lambda task, seed: ["random"], r"must yield \(steps, agent\)"),
+        (lambda task, seed: [("random", 5)], "must be a whole number"),
+        (lambda task, seed: [(5, Choosing(help="luck"))], "unknown help 'luck'"),
+        (lambda task: [], r"a function of \(task, seed\)"),
+        ("heuristic", r"a function of \(task, seed\)"),
+        (TrainOptions(minutes=1), "the benchmark sets minutes"),
+        (TrainOptions(policy="none"), "unknown policy"),
+    ],
+)
+def test_a_bad_method_gets_one_line(method, cause):
+    with pytest.raises(InputError, match=cause):
+        benchmark({"mine": method}, **ONE_SEED)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--policy mlp --tasks klondike", "unknown task 'klondike'"),
+        ("--policy mlp --seeds 5", "unknown seed '5'"),
+        ("--policy mlp --name ../up", "is also its folder's"),
+        ("--policy mlp --name Heuristic", "is taken"),
+        ("--policy mlp --method my:method", "not both"),
+        ("--method mine", "is written module:name"),
+        ("--tasks castle_mount", "there is no method"),
+        ("--merge nowhere", "holds no benchmark"),
+    ],
+)
+def test_a_bad_command_gets_one_line_and_writes_nothing(refusal, flags, cause):
+    assert cause in refusal(f"benchmark {flags} --out bench")
+    assert not Path("bench").exists()
+
+
+@pytest.mark.slow
+def test_workers_give_the_same_table_and_the_command_saves_it_in_every_format(command):
+    Path("my_methods.py").write_text(
+        "from solitaire_agents import TrainOptions\n"
+        "from own_learners import Replaying\n"
+        "quick = TrainOptions(policy='mlp', learner=Replaying, steps=64, envs=8)\n"
+    )
+    line = f"benchmark --method my_methods:quick --tasks {GAME} --seeds 0 1 --out"
+    command(f"{line} here")
+    assert "\nquick " in command(f"{line} there --workers 2")
+    for name in ("table.csv", "table.md", "table.tex"):
+        assert Path("here", name).read_text() == Path("there", name).read_text()
+    assert Path("there/curves.pdf").read_bytes().startswith(b"%PDF")
