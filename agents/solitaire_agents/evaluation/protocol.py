@@ -1,4 +1,4 @@
-"""The benchmark's fixed conditions. docs/protocol.md states them in words.
+"""The fixed conditions of scoring. docs/evaluation.md states them in words.
 
 A change to anything here, to the LIMITS of `players.table`, or to how the env masks or ends a game,
 needs a new PROTOCOL_VERSION.

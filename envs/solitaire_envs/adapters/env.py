@@ -34,7 +34,7 @@ _ONLY_ROW = np.zeros(1, np.int64)
 
 
 class SolitaireEnv(gym.Env[Observation, Any]):
-    """One game at a time. docs/envs.md gives the options and the contract."""
+    """One game at a time. docs/reference.md gives the options and the contract."""
 
     metadata = render_metadata()
 

@@ -10,7 +10,7 @@ from solitaire_envs.rules.record import Rules
 
 
 def unpack_cards(rules: str | Rules, observations: Any) -> dict[str, Any]:
-    """Views of an array or tensor of "cards" observations, by name. docs/envs.md lists them."""
+    """Views of an array or tensor of "cards" observations, by name, as docs/reference.md has."""
     rules = find_rules(rules)
     shape, wanted = tuple(getattr(observations, "shape", ())), observation_shape(rules, "cards")
     if shape[-1:] != wanted:

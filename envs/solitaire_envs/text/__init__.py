@@ -1,1 +1,1 @@
-"""Positions, lists of deals and saved games as text. docs/files.md describes the forms."""
+"""Positions, lists of deals and saved games as text. docs/reference.md has the forms."""

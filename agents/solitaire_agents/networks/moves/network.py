@@ -1,4 +1,4 @@
-"""`--policy moves`: the network made for these games. docs/our_agents.md describes it.
+"""`--policy moves`: the network made for these games. docs/agents.md describes it.
 
 It takes the moves on a hand-made shortlist, and reads hand-made facts about the afterstate of each.
 From those it gives the move a preference, and a value: the score that it expects the game to reach.

@@ -1,4 +1,10 @@
-"""The move network's second stage, in which piles and ranks tell each other what they could do."""
+"""The move network's second stage, in which piles and ranks tell each other what they could do.
+
+In a sweep, each card has a learned gate: how likely it is to find somewhere to go. The product of
+the gates above a card says how likely it is to be uncovered. Those chances are summed for each
+rank, face and pile, which then set the gates of the next sweep. A new stage changes no value, so a
+trained network can gain one.
+"""
 
 import functools
 
