@@ -2,10 +2,12 @@
 
     python benchmarks/references.py ppo-moves --workers 2
 
-It can be stopped and run again. The runs and their games are left in --work.
+It can be stopped and run again. Its runs stay in --work only until the reference is made, since a
+later one must not take them for those of changed code.
 """
 
 import dataclasses
+import shutil
 import sys
 from pathlib import Path
 
@@ -59,4 +61,5 @@ if __name__ == "__main__":
     for chosen in options.names:
         entry = remake(chosen, options.work / chosen, workers=options.workers)
         write_atomically(references.FOLDER / f"{chosen}.npz", references.as_file(entry))
+        shutil.rmtree(options.work / chosen)
     print(benchmark())

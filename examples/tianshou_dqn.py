@@ -66,7 +66,7 @@ def learn(env_id, steps, seed):
     optimizer = AdamOptimizerFactory(lr=LEARNING_RATE).with_lr_scheduler_factory(falling)
     dqn = DQN(policy=policy, optim=optimizer, gamma=1.0, n_step_return_horizon=2, is_double=False)
     memory = VectorReplayBuffer(MEMORY, NUM_ENVS)
-    seen, _ = envs.reset(seed=seed)
+    seen, _ = envs.reset(seed=seed * NUM_ENVS)  # Env i takes that seed plus i.
     yield 0, network
     for done in range(1, rounds + 1):
         for _ in range(BATCH // NUM_ENVS):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sb3_contrib import MaskablePPO
 
 from own_learners import Replaying
 from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate
@@ -26,9 +27,10 @@ TWO_SEEDS = ONE_SEED | {"seeds": [0, 1]}
 pytestmark = pytest.mark.usefixtures("without_charts")
 
 
-@pytest.fixture
-def without_the_figure(monkeypatch):
-    monkeypatch.setattr(Leaderboard, "save_curves", lambda *_: None)
+@pytest.fixture(autouse=True)
+def without_the_figure(monkeypatch, request):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(Leaderboard, "save_curves", lambda *_: None)
 
 
 class Choosing:
@@ -85,7 +87,6 @@ def test_the_references_are_whole_small_and_shown_at_once(command):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.usefixtures("without_the_figure")
 @pytest.mark.parametrize("name", ["random", "heuristic"])
 def test_a_baseline_is_remade_game_for_game(name):
     remake = runpy.run_path(str(ROOT / "benchmarks" / "references.py"))["remake"]
@@ -119,7 +120,12 @@ def test_an_agent_is_scored_as_it_was_yielded():
         yield 0, (agent := Choosing())
         agent.is_first = False
 
-    results = benchmark({"own": training_on, "ours": spoiling}, **ONE_SEED)[GAME]
+    def tidying(task, seed):
+        yield task.steps, (agent := Choosing())
+        agent.is_first = False
+
+    results = benchmark({"own": training_on, "ours": spoiling, "tidy": tidying}, **ONE_SEED)[GAME]
+    assert results["tidy"].wins == evaluate(GAME, {"it": Choosing()}, "test:1000")["it"].wins
     checks = evaluate(GAME, [Choosing(), Choosing(False)], "validation:200", progress=False)
     assert [rate for _, rate in results["own"].profile.curve] == [
         it.win_rate for it in checks.values()
@@ -129,7 +135,6 @@ def test_an_agent_is_scored_as_it_was_yielded():
         benchmark({"own": going_on_in_secret}, **ONE_SEED)
 
 
-@pytest.mark.usefixtures("without_the_figure")
 def test_train_options_are_scored_by_their_last_weights():
     options = TrainOptions(policy="mlp", learner=Replaying, steps=64, envs=8)
     leaderboard = benchmark({"mine": options}, out="bench", **ONE_SEED)
@@ -181,10 +186,16 @@ def test_the_interval_of_a_mean_covers_it():
 
 
 def test_help_is_read_from_our_networks_and_stated_by_others():
-    envs = SB3VecEnv(GAME, 1, observation="cards")
+    def stating(agent, **facts):
+        agent.trained_with = facts
+        return agent
+
+    envs, features = SB3VecEnv(GAME, 1, observation="cards"), SB3VecEnv(GAME, 1)
     agents = {
         "afterstates, hand-made facts": ActorCritic(envs, sweeps=0),
         "not stated": Choosing(),
+        "search": stating(ActorCritic(features, policy="mlp"), help="search"),
+        "hand-made facts": stating(MaskablePPO("MlpPolicy", features), help="hand-made facts"),
         "afterstates, a teacher": Choosing(help="Afterstates", teacher="the solver"),
     }
     methods = {
@@ -193,23 +204,33 @@ def test_help_is_read_from_our_networks_and_stated_by_others():
     }
     leaderboard = benchmark(methods, **ONE_SEED)
     assert [rows_of(leaderboard, name)[GAME]["help"] for name in methods] == list(agents)
-    assert "The teacher of m2: the solver." in str(leaderboard)
+    assert "The teacher of m4: the solver." in str(leaderboard)
 
 
-@pytest.mark.usefixtures("without_the_figure")
 def test_an_error_keeps_its_traceback_and_every_finished_seed():
     Path("trouble").touch()
     with pytest.raises(UserCodeError, match="with seed 1") as raised:
-        benchmark({"mine": logged}, out="bench", **TWO_SEEDS)
+        benchmark({"sound": improving, "mine": logged}, **TWO_SEEDS)
     assert isinstance(raised.value.__cause__, ZeroDivisionError)
-    mended = benchmark({"mine": improving}, out="bench", resume=True, **TWO_SEEDS)
+    going_on = {"out": "runs/benchmark-1", "resume": True, **TWO_SEEDS}
+    with pytest.raises(InputError, match="sound has changed since"):
+        benchmark({"sound": logged}, **going_on)
+    mended = benchmark({"mine": improving}, **going_on)
     first, second = mended[GAME].groups["mine"].members
     assert first.wins == evaluate(GAME, {"it": Choosing()}, "test:1000", progress=False)["it"].wins
     assert second.wins == mended[GAME]["heuristic"].wins
     assert "mine was changed after an error" in str(mended)
 
 
-@pytest.mark.usefixtures("without_the_figure")
+def test_a_changed_method_does_not_go_on_from_an_unfinished_run():
+    small = {"policy": "mlp", "steps": 128, "envs": 8, "batch_size": 64}
+    benchmark({"mine": TrainOptions(learning_rate=0.5, **small)}, out="bench", **ONE_SEED)
+    shutil.rmtree((seed := Path("bench/mine", GAME, "seed-0")) / "test")
+    benchmark({"mine": TrainOptions(**small)}, out="bench", resume=True, **ONE_SEED)
+    runs = [seed / "run", *seed.glob("earlier-*/run")]
+    assert [read_run(run).options["learning_rate"] for run in runs] == [0.001, 0.5]
+
+
 def test_a_resume_plays_only_what_is_unfinished_and_refuses_a_changed_method():
     Path("interrupt").touch()
     with pytest.raises(KeyboardInterrupt):
@@ -233,13 +254,21 @@ def stored():
     return Path("theirs")
 
 
-@pytest.mark.usefixtures("without_the_figure")
 def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     benchmark({"mine": improving}, out="a", **ONE_SEED)
     benchmark({"mine": improving}, out="b", **ONE_SEED | {"tasks": ["mount_olympus_small"]})
-    merged = benchmark(merge=["a", "b", stored])
-    assert set(rows_of(merged, "mine")) == {GAME, "mount_olympus_small", "overall"}
-    assert merged[GAME]["mine (theirs)"].wins == 508
+    merged = benchmark(merge=[stored, "a", "b"])
+    assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_small", "overall"}
+    assert merged[GAME]["mine"].wins == 508
+
+
+def test_two_results_for_one_seed_are_refused():
+    for agent in ("random", "heuristic"):
+        Path("agent").write_text(agent)
+        method = {"mine": lambda task, seed: [(1, Path("agent").read_text())]}
+        benchmark(method, out=f"by-{agent}", **ONE_SEED)
+    with pytest.raises(InputError, match="repeats seed 0 of castle_mount_tiny"):
+        benchmark(merge=["by-random", "by-heuristic"])
 
 
 def test_a_merged_folder_is_replayed_and_must_be_of_this_version(stored, refusal):
@@ -264,6 +293,7 @@ def test_a_merged_folder_is_replayed_and_must_be_of_this_version(stored, refusal
         (lambda task: [], r"a function of \(task, seed\)"),
         ("heuristic", r"a function of \(task, seed\)"),
         (TrainOptions(minutes=1), "the benchmark sets minutes"),
+        (TrainOptions(split_runs=False), "the benchmark sets split_runs"),
         (TrainOptions(policy="none"), "unknown policy"),
     ],
 )

@@ -320,3 +320,9 @@ def test_a_version_3_run_still_plays_as_it_did_and_resumes(resume):
     assert score.profile.trained_with["unfinished"]
     assert resume(Path("run")) == 0
     assert read_run(Path("run")).is_finished
+
+
+@pytest.mark.parametrize(("processes", "steps"), [(1, 4096), (2, 12_288)])
+def test_the_flat_networks_rounds_are_longer_only_on_several_processes(processes, steps):
+    options = TrainOptions(policy="mlp", processes=processes).settled()
+    assert options.envs * options.rollout_steps == steps

@@ -12,7 +12,7 @@ from solitaire_agents.evaluation.standings import Row
 from solitaire_agents.evaluation.statistics import Interval, mean_interval
 from solitaire_agents.players.lookup import BASELINES
 from solitaire_agents.storage.results import Profile
-from solitaire_envs.errors import check_choice
+from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.text.deals import list_deals
 
 _STATED_HELP = ("afterstates", "hand-made facts", "search")
@@ -25,13 +25,21 @@ class Entry:
     name: str
     scores: Mapping[str, Mapping[int, Score]]
     """By game and seed. It holds only what is finished."""
-    is_reference: bool = False
     was_mended: bool = False
-    """Whether its code changed after an error, between one seed and another."""
+    """Whether it changed after an error, between one seed and another."""
 
     def row(self, game: str) -> Row | None:
         seeds = tuple(score for _, score in sorted(self.scores.get(game, {}).items()))
         return Group(self.name, seeds) if len(seeds) > 1 else next(iter(seeds), None)
+
+    def joined_by(self, other: "Entry", where: object) -> "Entry":
+        """With more seeds of the same method."""
+        scores = {game: dict(seeds) for game, seeds in self.scores.items()}
+        for game, seeds in other.scores.items():
+            for seed, score in seeds.items():
+                if (scores.setdefault(game, {}).setdefault(seed, score).won != score.won).any():
+                    raise InputError(f"{where} repeats seed {seed} of {game}, with other results")
+        return Entry(self.name, scores, self.was_mended or other.was_mended)
 
     @property
     def profiles(self) -> list[Profile]:

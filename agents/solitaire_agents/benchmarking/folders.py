@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.benchmarking.entries import Entry
+from solitaire_agents.benchmarking.entries import Entry, help_of
 from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, Task
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.replaying import check_comparable, read_tally
@@ -22,6 +22,7 @@ from solitaire_envs.text.saved_games import check_version, reading
 METHOD_FILE = "method.json"
 METHOD_VERSION = 1
 RUN_FOLDER, TEST_FOLDER = "run", "test"
+FAILED_FILE = "failed"  # In the folder of a seed that ended in an error.
 _LONGEST_NAME = 60
 _NAME = re.compile(rf"\w(?:[\w +=,()-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
 
@@ -33,9 +34,8 @@ class Record:
     name: str
     identities: tuple[str, ...] = ()
     """Its code and settings, before and after it last ran: running may change its state."""
-    has_failed: bool = False
-    """Whether it last ended in an error, so that it may be mended."""
     was_mended: bool = False
+    """Whether it changed after an error, between one seed and another."""
 
 
 def check_method_name(name: object) -> str:
@@ -71,7 +71,7 @@ def read_record(home: Path) -> Record:
         raise InputError(f"{home} has version {version} of the tasks, not {TASKS_VERSION}")
     with reading(path):
         name, identities = check_method_name(stored["name"]), tuple(map(str, stored["identities"]))
-        return Record(name, identities, bool(stored["has_failed"]), bool(stored["was_mended"]))
+        return Record(name, identities, bool(stored["was_mended"]))
 
 
 def read_entry(home: Path) -> Entry:
@@ -94,5 +94,7 @@ def _finished_seeds(home: Path, task: Task) -> Iterator[tuple[int, Score]]:
         if (summary.deals, summary.seed, lineages) != (deals, asked.seed, [True]):
             raise InputError(f"{folder} is not one trained agent's results on {task.deals}")
         tally, [profile] = read_tally(folder, summary), summary.profiles
+        with reading(folder):
+            help_of(profile)
         if tally.games == tally.expected:
             yield seed, Score(profile, summary.seed, tally.outcomes[profile.name])

@@ -37,8 +37,8 @@ class Place(NamedTuple):
 class Leaderboard(Mapping[str, Results]):
     """Each task's `Results`, by its game. Printing it gives the table."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.places = _ranked(entries)
+    def __init__(self, entries: Sequence[Entry], folder: Path | None = None) -> None:
+        self.places, self.folder = _ranked(entries), folder
 
     def __getitem__(self, game: str) -> Results:
         rules, scores, groups = TASKS[game].rules, [], {}
@@ -79,6 +79,7 @@ class Leaderboard(Mapping[str, Results]):
         rows: list[dict[str, object]] = []
         for entry, rank, overall in self.places:
             about = {"method": entry.name, "help": _help(entry), "version": TASKS_VERSION}
+            about["changed_after_an_error"] = entry.was_mended
             for game in TASKS:
                 if (row := entry.row(game)) is not None:
                     figures = {"task": game, "score": row.win_rate, **row.interval._asdict()}

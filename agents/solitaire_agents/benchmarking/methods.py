@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from solitaire_agents.benchmarking.entries import help_of
-from solitaire_agents.benchmarking.folders import RUN_FOLDER, TEST_FOLDER
+from solitaire_agents.benchmarking.folders import FAILED_FILE, RUN_FOLDER, TEST_FOLDER
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.naming import find_named
@@ -39,7 +39,7 @@ def checked_method(name: str, method: Any, tasks: Iterable[Task]) -> Method:
     """Refuse what can be refused before any training."""
     if isinstance(method, TrainOptions):
         for option in _SET_BY_THE_BENCHMARK:
-            if (getattr(method, option) or None) != (getattr(TrainOptions, option) or None):
+            if getattr(method, option) != getattr(TrainOptions, option):
                 raise InputError(f"the benchmark sets {option} itself: leave it out of {name}")
         for task in tasks:
             _options_for(method, task, task.seeds[0]).settled()
@@ -90,32 +90,41 @@ class Attempt:
         return f"the method {self.name}, on {self.task.game} with seed {self.seed},"
 
     def __call__(self, folder: Path) -> None:
-        if isinstance(self.method, TrainOptions):
-            agent = self._trained_by_us(self.method, folder / RUN_FOLDER)
-        else:
-            with Streams().seeded(self.seed):
-                agent = self._trained_by_the_user(self.method)
-        shutil.rmtree(folder / TEST_FOLDER, ignore_errors=True)  # What a kill left unfinished.
-        self._win_rate(agent, self.task.deals, folder / TEST_FOLDER)
+        try:
+            if isinstance(self.method, TrainOptions):
+                self._train_by_us(self.method, folder)
+            else:
+                with Streams().seeded(self.seed):
+                    self._train_by_the_user(self.method, folder)
+        except Exception:
+            (folder / FAILED_FILE).touch()
+            raise
 
-    def _trained_by_us(self, method: TrainOptions, run: Path) -> Agent:
-        options = _options_for(method, self.task, self.seed)
+    def _train_by_us(self, method: TrainOptions, folder: Path) -> None:
+        options, run = _options_for(method, self.task, self.seed), folder / RUN_FOLDER
         train(dataclasses.replace(options, out=run, resume=True), progress=self.progress)
-        return find_agent(f"{as_source(run)}@{LAST}", self.task.rules, self.name)
+        self._test(find_agent(f"{as_source(run)}@{LAST}", self.task.rules, self.name), folder)
 
-    def _trained_by_the_user(self, method: Callable[[Task, int], Any]) -> Agent:
+    def _train_by_the_user(self, method: Callable[[Task, int], Any], folder: Path) -> None:
         curve: dict[int, float] = {}
         for point in self._yielded_by(method):
             steps, agent = self._read(point, curve)
             curve[steps] = self._win_rate(agent, self.task.curve_deals)
+            agent.profile = dataclasses.replace(agent.profile, lineage=_lineage(agent, curve))
+            if steps >= self.task.steps:
+                self._test(agent, folder)
             identity = agent.identity()
         if not curve:
             raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
-        # Our networks and SB3's were copied as they were yielded. Any other is the very object.
-        if agent.identity() != identity:
-            raise InputError(f"{self} changed its agent after the last yield: yield it at the end")
-        agent.profile = dataclasses.replace(agent.profile, lineage=_lineage(agent, curve))
-        return agent
+        # Short of the budget, we learn only now which agent was the last.
+        if steps < self.task.steps:
+            if agent.identity() != identity:
+                raise InputError(f"{self} changed its agent after the last yield: yield it again")
+            self._test(agent, folder)
+
+    def _test(self, agent: Agent, folder: Path) -> None:
+        shutil.rmtree(folder / TEST_FOLDER, ignore_errors=True)  # It is unfinished, or outdone.
+        self._win_rate(agent, self.task.deals, folder / TEST_FOLDER)
 
     def _yielded_by(self, method: Callable[[Task, int], Any]) -> Iterator[object]:
         with self._as_the_users_error():

@@ -10,12 +10,12 @@ from typing import Any
 
 from solitaire_agents.benchmarking import folders
 from solitaire_agents.benchmarking.entries import Entry
-from solitaire_agents.benchmarking.folders import METHOD_FILE, Record
-from solitaire_agents.benchmarking.leaderboard import Leaderboard
+from solitaire_agents.benchmarking.folders import FAILED_FILE, METHOD_FILE, RUN_FOLDER, Record
+from solitaire_agents.benchmarking.leaderboard import CURVES_FILE, Leaderboard
 from solitaire_agents.benchmarking.methods import Attempt, Method, checked_method
 from solitaire_agents.benchmarking.references import references
 from solitaire_agents.benchmarking.tasks import TASKS, Task
-from solitaire_agents.storage.files import as_path, claim
+from solitaire_agents.storage.files import as_path, claim, claim_fresh
 from solitaire_agents.workers.identity import identity_of
 from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
@@ -42,33 +42,39 @@ def benchmark(
     chosen, shipped = _chosen(tasks, seeds), references()
     named = _checked({} if methods is None else methods, list(chosen), shipped)
     merged = _read_entries(_folders_to_merge(merge))
+    if out is None and not named:
+        return Leaderboard(_joined(merged, shipped))
     with contextlib.ExitStack() as stack:
-        given = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-        folder = as_path("out", given)
-        has_work = stack.enter_context(claim(folder, is_folder=True, resume=resume))
-        if has_work and not folders.method_folders(folder):
-            raise InputError(f"{folder} holds other work than a benchmark: choose another --out")
-        earlier = _read_entries(folders.method_folders(folder))
+        folder = _claimed(out, resume, stack)
+        own = _read_entries(folders.method_folders(folder))
+        records = {name: _opened(folder / name, it, own) for name, it in named.items()}
         shows_training = progress and workers == 1 and cluster is None
-        attempts = {
-            folders.attempt_folder(folder / name, task, seed): Attempt(
-                name, method, task, seed, shows_training
-            )
-            for name, method in named.items()
-            for task, task_seeds in chosen.items()
-            for seed in task_seeds
-            if not _is_finished(earlier.get(folder / name), task, seed)
-        }
-        records = {name: _opened(folder / name, it, earlier) for name, it in named.items()}
-        with contextlib.ExitStack() as recording:
-            for name, record in records.items():
-                recording.enter_context(_recorded(folder / name, record, named[name]))
+        attempts = {}
+        for name, method in named.items():
+            stack.enter_context(_recorded(folder / name, records[name], method))
+            for task, seed in _unfinished(chosen, own.get(folder / name)):
+                place = folders.attempt_folder(folder / name, task, seed)
+                attempts[place] = Attempt(name, method, task, seed, shows_training)
+        try:
             _make(attempts, workers, cluster, progress)
-        own = _read_entries(folders.method_folders(folder)) if attempts else earlier
-        leaderboard = Leaderboard([*shipped, *_joined(own | merged, shipped)])
-        if out is not None:
-            leaderboard.save(folder)
+        except BaseException as error:
+            error.add_note(f"Finished seeds are kept. To go on, give --out {folder} --resume")
+            raise
+        if attempts:
+            own = _read_entries(folders.method_folders(folder))
+        leaderboard = Leaderboard(_joined(own | merged, shipped), folder)
+        leaderboard.save(folder)
     return leaderboard
+
+
+def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
+    if out is None:
+        return claim_fresh(Path("runs", "benchmark"), stack)
+    folder = as_path("out", out)
+    has_work = stack.enter_context(claim(folder, is_folder=True, resume=resume))
+    if has_work and not (folders.method_folders(folder) or (folder / CURVES_FILE).exists()):
+        raise InputError(f"{folder} holds other work than a benchmark: choose another --out")
+    return folder
 
 
 def _chosen(tasks: Any, seeds: Any) -> dict[Task, list[int]]:
@@ -114,34 +120,40 @@ def _read_entries(homes: Iterable[Path]) -> dict[Path, Entry]:
     return {home: folders.read_entry(home) for home in homes}
 
 
-def _is_finished(entry: Entry | None, task: Task, seed: int) -> bool:
-    return entry is not None and seed in entry.scores.get(task.game, {})
+def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[tuple[Task, int]]:
+    for task, seeds in chosen.items():
+        finished = entry.scores.get(task.game, {}) if entry else {}
+        yield from ((task, seed) for seed in seeds if seed not in finished)
 
 
-def _opened(home: Path, method: Method, earlier: Mapping[Path, Entry]) -> Record:
+def _opened(home: Path, method: Method, entries: Mapping[Path, Entry]) -> Record:
     """Seeds of a changed method do not join those of the old, unless the change mends an error."""
     identity = identity_of(method)
-    if home not in earlier or not earlier[home].scores:
+    if home not in entries:
         return Record(home.name, (identity,))
-    record = folders.read_record(home)
-    is_same = identity in record.identities
-    if not is_same and not record.has_failed:
+    record, entry = folders.read_record(home), entries[home]
+    if identity in record.identities:
+        return record
+    if entry.scores and not any(home.glob(f"*/*/{FAILED_FILE}")):
         raise InputError(
             f"the method {home.name} has changed since {home} was begun, in its code or "
             "settings: choose another name or --out"
         )
-    identities = record.identities if is_same else (identity,)
-    return Record(home.name, identities, was_mended=record.was_mended or not is_same)
+    every_seed = {task: list(task.seeds) for task in TASKS.values()}
+    for task, seed in _unfinished(every_seed, entry):
+        # A run that went on would keep the settings that it began with.
+        if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
+            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
+    return Record(home.name, (identity,), was_mended=bool(entry.scores))
 
 
 @contextlib.contextmanager
 def _recorded(home: Path, record: Record, method: Method) -> Iterator[None]:
     folders.write_record(home, record)
+    for mark in home.glob(f"*/*/{FAILED_FILE}"):
+        mark.unlink()
     try:
         yield
-    except Exception:
-        record = dataclasses.replace(record, has_failed=True)
-        raise
     finally:
         identities = tuple(dict.fromkeys([*record.identities, identity_of(method)]))
         folders.write_record(home, dataclasses.replace(record, identities=identities))
@@ -159,16 +171,14 @@ def _make(
 
 def _joined(entries: Mapping[Path, Entry], shipped: Sequence[Entry]) -> list[Entry]:
     """The folders of one method make one entry. Another of the same name gains its folder's."""
-    joined, identities = {it.name: it for it in shipped}, dict[str, set[str]]()
+    joined = {entry.name: entry for entry in shipped}
+    names: dict[tuple[str, str], str] = {}  # In the table, by a method's own name and identity.
     for home, entry in entries.items():
-        own = set(folders.read_record(home).identities)
-        is_namesake = entry.name in joined and own.isdisjoint(identities.get(entry.name, ()))
-        name = f"{entry.name} ({home.parent})" if is_namesake else entry.name
-        first = joined.get(name, entry)
-        scores = {
-            game: {**entry.scores.get(game, {}), **first.scores.get(game, {})}
-            for game in (*first.scores, *entry.scores)
-        }
-        joined[name] = Entry(name, scores, was_mended=first.was_mended or entry.was_mended)
-        identities[name] = own | identities.get(name, set())
-    return [entry for entry in joined.values() if entry.scores and not entry.is_reference]
+        if not entry.scores:
+            continue
+        keys = [(entry.name, identity) for identity in folders.read_record(home).identities]
+        new_name = f"{entry.name} ({home.parent})" if entry.name in joined else entry.name
+        name = next((names[key] for key in keys if key in names), new_name)
+        names |= dict.fromkeys(keys, name)
+        joined[name] = joined.get(name, Entry(name, {})).joined_by(entry, home)
+    return list(joined.values())

@@ -7,7 +7,7 @@ from typing import Any
 
 from solitaire_agents.benchmarking.leaderboard import CURVES_FILE
 from solitaire_agents.benchmarking.running import benchmark
-from solitaire_agents.cli.shared import JobOptions, resumable
+from solitaire_agents.cli.shared import JobOptions
 from solitaire_agents.training.options import TrainOptions
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import IMPORT_NAME, import_named
@@ -42,24 +42,23 @@ class Options(JobOptions):
     merge: tuple[Path, ...] = ()
     """Folders that `benchmark --out` wrote, whose methods join the table."""
     out: Path | None = None
-    """A new folder for the runs, the games, the tables and the figure."""
+    """The folder for the runs, games, tables and figure. Without it, a fresh one under runs/."""
 
 
 def run(options: Options) -> None:
-    with resumable(options.out):
-        leaderboard = benchmark(
-            _methods(options),
-            tasks=options.tasks,
-            seeds=options.seeds,
-            merge=options.merge,
-            out=options.out,
-            resume=options.resume,
-            workers=options.workers,
-            cluster=options.cluster,
-        )
+    leaderboard = benchmark(
+        _methods(options),
+        tasks=options.tasks,
+        seeds=options.seeds,
+        merge=options.merge,
+        out=options.out,
+        resume=options.resume,
+        workers=options.workers,
+        cluster=options.cluster,
+    )
     print(leaderboard)
-    if options.out is not None:
-        print(f"\nThe tables are in {options.out}, and the figure is {options.out / CURVES_FILE}")
+    if folder := leaderboard.folder:
+        print(f"\nThe tables are in {folder}, and the figure is {folder / CURVES_FILE}")
 
 
 def _methods(options: Options) -> dict[str, Any]:

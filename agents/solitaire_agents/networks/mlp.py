@@ -1,14 +1,13 @@
 """`--policy mlp`: the layers of Stable-Baselines3's plain `MlpPolicy`, under its names."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
 from solitaire_agents.networks.network import Floats, Judgement, Numbers, listed_by_mask, live_masks
 from solitaire_agents.storage.weights import Arrays
-from solitaire_envs import Rules, States
+from solitaire_envs import States
 from solitaire_envs.engine.records import Positions
 
 _HIDDEN = 64
@@ -19,11 +18,8 @@ _HIDDEN_GAIN, _ACTOR_GAIN = math.sqrt(2), 0.01
 
 class Mlp(LayeredNetwork):
     observation = "features"
-
-    @staticmethod
-    def ppo_settings(rules: Rules) -> dict[str, Any]:
-        """Its steps are so cheap that, with short rounds, processes would mostly be meeting."""
-        return {"rollout_steps": 48}
+    # Its steps are so cheap that, with short rounds, several processes would mostly be meeting.
+    shared_rollout_steps = 48
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         weights: Arrays = {}

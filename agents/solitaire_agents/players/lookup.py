@@ -120,7 +120,7 @@ def _by_name(text: str, rules: Rules, name: str) -> Agent:
         from solitaire_agents.sb3.models import SavedModel
 
         contents = (Path(file).read_bytes() for file in files.groups() if file)
-        return _model_agent(name, SavedModel(files[1], *contents), samples, rules)
+        return _model_agent(name, SavedModel(files[1], *contents), {}, samples, rules)
     if re.fullmatch(r"(?s)(.*):[\d,]+", text):
         before, _, number = text.rpartition(":")
         meant = "search" if before in BASELINES else f"{before}+search"
@@ -147,7 +147,9 @@ def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None)
     if hasattr(agent, "policy_class") and hasattr(agent, "get_vec_normalize_env"):
         from solitaire_agents.sb3.models import SavedModel
 
-        return _model_agent(name, SavedModel.of(name, agent), False, rules)
+        return _model_agent(
+            name, SavedModel.of(name, agent), stated_facts(name, agent), False, rules
+        )
     return OwnAgent(name, agent, source)
 
 
@@ -186,7 +188,8 @@ def _profile(
     samples: bool = False,
 ) -> Profile:
     options = run.options
-    facts = _network_facts(design, run.rules, rules, options["reward"], samples) | {
+    stated_help = options.get("help", "")
+    facts = _network_facts(design, run.rules, rules, options["reward"], samples, stated_help) | {
         "version": run.version,
         "run_budget": f"{options['steps']:,} steps"
         if options["steps"]
@@ -236,18 +239,24 @@ def _network_agent(
         is_untrained=origin.is_untrained and steps == 0,
         is_whole=origin.is_whole and steps is not None,
     )
-    facts = _network_facts(design, setup.rules, rules, setup.reward, samples)
+    facts = _network_facts(
+        design, setup.rules, rules, setup.reward, samples, str(stated.get("help", ""))
+    )
     facts = stated | {key: fact for key, fact in facts.items() if fact is not None}
     profile = Profile(name, digest_of(weights) + "+sample" * samples, None, facts, lineage)
     return PolicyAgent(profile, build, setup.reward, samples)
 
 
-def _model_agent(name: str, model: Any, samples: bool, rules: Rules) -> Agent:
+def _model_agent(
+    name: str, model: Any, stated: dict[str, Any], samples: bool, rules: Rules
+) -> Agent:
     """For a `SavedModel`."""
     if samples and not model.has_probabilities:
         raise InputError(f"{model.name} holds action values and no probabilities: drop +sample")
     if (network := model.our_network()) is not None:
-        return _network_agent(name, network, {"env_steps": model.env_steps}, rules, samples)
+        return _network_agent(
+            name, network, {"env_steps": model.env_steps} | stated, rules, samples
+        )
     observation, layout = model.inputs_for(rules)
     facts = {
         "env_steps": model.env_steps,
@@ -255,7 +264,7 @@ def _model_agent(name: str, model: Any, samples: bool, rules: Rules) -> Agent:
         "policy": type(model.policy).__name__,
         "help": "",
         "samples_moves": samples,
-    }
+    } | stated
     profile = Profile(name, model.identity + "+sample" * samples, trained_with=facts)
     return ScoringAgent(
         profile, observation, functools.partial(model.logits, layout=layout), samples
@@ -263,7 +272,7 @@ def _model_agent(name: str, model: Any, samples: bool, rules: Rules) -> Agent:
 
 
 def _network_facts(
-    design: Design, trained: Rules, played: Rules, reward: str, samples: bool
+    design: Design, trained: Rules, played: Rules, reward: str, samples: bool, stated_help: str
 ) -> dict[str, Any]:
     is_same_game = trained.is_same_game(played)
     settings = trained.settings.items() if is_same_game else ()
@@ -273,7 +282,7 @@ def _network_facts(
         "reward": reward,
         "policy": short_name(design.name),
         "method": design.description,
-        "help": design.help,
+        "help": ", ".join(filter(None, [design.help, stated_help])),
         "samples_moves": samples,
         "trained_on": None if is_same_game else trained.name,
         "trained_under": ", ".join(differing) or None,

@@ -1,6 +1,7 @@
 """Claiming an output, and writing files so that a crash leaves either the old one or the new."""
 
 import contextlib
+import itertools
 import logging
 import os
 import time
@@ -96,6 +97,16 @@ def claim(path: Path, *, is_folder: bool, resume: bool | None = None) -> Iterato
         for folder in new_folders:
             with contextlib.suppress(OSError):  # It is not empty.
                 folder.rmdir()
+
+
+def claim_fresh(stem: Path, stack: contextlib.ExitStack) -> Path:
+    """A new folder, named by a number after `stem`."""
+    for number in itertools.count(1):
+        with contextlib.suppress(BusyError):
+            if not (folder := stem.with_name(f"{stem.name}-{number}")).exists():
+                stack.enter_context(claim(folder, is_folder=True))
+                break
+    return folder
 
 
 class BusyError(InputError):

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import itertools
 import shlex
 import warnings
 from collections.abc import Mapping
@@ -16,7 +15,7 @@ from solitaire_agents.networks.naming import short_name
 from solitaire_agents.networks.playing import as_it_plays, checked_design
 from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.checkpoints import GUIDE
-from solitaire_agents.storage.files import BusyError, claim, holds_work
+from solitaire_agents.storage.files import claim, claim_fresh, holds_work
 from solitaire_agents.storage.lineage import CHECKED, TRAINED
 from solitaire_agents.storage.runs import (
     CONFIG_FILE,
@@ -51,7 +50,7 @@ def claim_runs(
     options: TrainOptions, name: str, stack: contextlib.ExitStack
 ) -> tuple[Path, list[Path]]:
     """The folder, and that of each run. With no --out, it is a fresh one that has this name."""
-    folder = _claim_fresh(name, stack) if options.out is None else Path(options.out)
+    folder = claim_fresh(Path("runs", name), stack) if options.out is None else Path(options.out)
     if options.out is not None:
         stack.enter_context(claim(folder, is_folder=True, resume=options.resume))
     if not options.seeds:
@@ -66,15 +65,6 @@ def claim_runs(
     for run in runs:
         stack.enter_context(claim(run, is_folder=True, resume=True))
     return folder, runs
-
-
-def _claim_fresh(name: str, stack: contextlib.ExitStack) -> Path:
-    for number in itertools.count(1):
-        with contextlib.suppress(BusyError):
-            if not (folder := Path("runs", f"{name}-{number}")).exists():
-                stack.enter_context(claim(folder, is_folder=True))
-                break
-    return folder
 
 
 def check_same_runs(folder: Path, runs: Mapping[Path, Plan]) -> None:
@@ -151,8 +141,8 @@ def open_run(folder: Path, plan: Plan, start: tuple[ActorCritic, dict[str, Any]]
 def _notes(plan: Plan) -> dict[str, Any]:
     """What a run's config says besides its options."""
     notes: dict[str, Any] = {"has_callback": True} if plan.callbacks else {}
-    if "teacher" in (facts := getattr(plan.learner, "trained_with", {})):
-        notes["teacher"] = str(facts["teacher"])
+    facts = getattr(plan.learner, "trained_with", {})
+    notes |= {name: str(facts[name]) for name in ("teacher", "help") if name in facts}
     # So that an edited class is not taken for another seed of the same one.
     if plan.learner_name not in LEARNERS:
         notes["learner_code"] = [identity_of(plan.learner)]

@@ -220,6 +220,9 @@ class TrainOptions:
         )
         if self.learner == "ppo":
             defaults |= design.ppo_settings(rules, bool(init and not init.lineage.is_untrained))
+            if (self.processes or torchrun_size()) > 1:
+                own = defaults["rollout_steps"]
+                defaults["rollout_steps"] = getattr(design.kind, "shared_rollout_steps", own)
         kept = ["processes"] if torchrun_size() == 1 else []
         kept += PPO_SETTINGS if self.learner == "ppo" else ()
         defaults |= {name: begun_with[name] for name in kept if name in begun_with}

@@ -38,4 +38,4 @@ def _read(file: Path) -> Entry:
         index, outcomes = json.loads(stored["index"].item()), stored["outcomes"]
     for (game, seed, profile), played in zip(index, outcomes, strict=True):
         scores.setdefault(game, {})[seed] = Score(read_profile(profile), SEED, played)
-    return Entry(file.stem, scores, is_reference=True)
+    return Entry(file.stem, scores)

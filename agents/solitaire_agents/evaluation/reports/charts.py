@@ -177,7 +177,7 @@ def curves_by_game(
 
 
 def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> None:
-    if not steps.any():  # It does not train.
+    if steps.tolist() == [0]:  # It does not train.
         axes.axhline(rates.mean(), clip_on=False, **look)
         return
     axes.plot(steps, rates.mean(axis=0), marker=".", **look)
