@@ -26,7 +26,7 @@ POLICIES = ("moves", "mlp", "tokens")
 class Options:
     """Time training."""
 
-    seconds: float = 8.0
+    seconds: float = 16.0
     """For each rate."""
     turns: int = 3
     """Each figure is the median of so many."""
@@ -43,10 +43,12 @@ def library_rate(game: str, seconds: float) -> float:
 
 def our_rate(seconds: float, **options: object) -> float:
     with tempfile.TemporaryDirectory() as out:
-        brief = TrainOptions(minutes=seconds / 60, checks=1, validation_deals=1, out=out, **options)
+        brief = TrainOptions(minutes=seconds / 60, checks=4, validation_deals=1, out=out, **options)
         metrics = (train(brief, progress=False) / "metrics.csv").read_text()
-    *_, last = csv.DictReader(metrics.splitlines())
-    return int(last["env_steps"]) / float(last["seconds"])
+    # A new process loads its kernels in its first round, so the first part is left out.
+    _, warm, *_, last = csv.DictReader(metrics.splitlines())
+    steps, taken = (float(last[it]) - float(warm[it]) for it in ("env_steps", "seconds"))
+    return steps / taken
 
 
 def rates(pool: Executor, seconds: float, **options: object) -> tuple[float, float, float]:

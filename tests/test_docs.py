@@ -7,7 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from env_support import both_observations
+from solitaire_agents import TASKS
 from solitaire_agents.cli import parse
 
 ROOT = Path(__file__).parents[1]
@@ -20,6 +20,7 @@ PROGRAMS = {
     "python train.py": ["train"],
     "python evaluate.py": ["evaluate"],
 }
+OBSERVATIONS = ("features", "cards", "tokens")
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
@@ -53,7 +54,7 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for number, code in enumerate(blocks(page, "python"), 1):
-        brief = code.replace(".learn(500_000)", ".learn(1)")
+        brief = re.sub(r"\.learn\([^,)]+", ".learn(1", code).replace(".points:", ".points[:1]:")
         exec(compile(brief, f"{page.name}, example {number}", "exec"), namespace)
 
 
@@ -73,14 +74,16 @@ def test_the_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-@both_observations
-@pytest.mark.parametrize(
-    ("page", "env_id"), [("mount_olympus", "MountOlympus-v0"), ("castle_mount", "CastleMount-v0")]
-)
-def test_each_envs_page_gives_its_true_spaces(page, env_id, observation):
-    env = gym.make(env_id, observation=observation)
-    text = text_of(ROOT / "docs" / f"{page}.md")
-    assert f'| `"{observation}"` | `{env.observation_space}` |' in text
-    assert f"`{env.action_space}`" in text
-    tokens = gym.make(env_id, observation="tokens").observation_space
-    assert f"`Box` of shape {tokens.shape}, {tokens.dtype}" in text
+@pytest.mark.parametrize("game", ["mount_olympus", "castle_mount"])
+def test_the_games_page_gives_the_true_sizes(game):
+    env_id = TASKS[game].env_id.partition(":")[2]
+    spaces = [gym.make(env_id, observation=it).observation_space for it in OBSERVATIONS]
+    cells = [f"`{game}`", f"`{env_id}`", gym.make(env_id).action_space.n]
+    row = " | ".join(map(str, [*cells, *(space.shape for space in spaces)]))
+    assert f"| {row} |" in text_of(ROOT / "docs" / "games.md")
+
+
+def test_the_benchmarks_page_gives_the_true_budgets():
+    lines = text_of(ROOT / "docs" / "benchmark.md").splitlines()
+    for game, task in TASKS.items():
+        assert any(f"`{game}`" in line and f"| {task.steps:,} |" in line for line in lines)

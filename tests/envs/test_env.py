@@ -1,4 +1,4 @@
-"""The single env's contract, as docs/envs.md gives it."""
+"""The single env's contract, as docs/reference.md gives it."""
 
 import warnings
 

@@ -73,3 +73,12 @@ def test_help_installs_nothing(run, capsys):
     assert run.main([]) == 0
     assert "./run train" in capsys.readouterr().out
     assert run.installs == []
+
+
+@pytest.mark.parametrize("minor", [10, 15])
+def test_another_python_than_the_readmes_gets_one_line(run, monkeypatch, minor):
+    monkeypatch.setattr(run, "sys", types.SimpleNamespace(version_info=(3, minor, 0)))
+    named = f"Python {run.PYTHONS[0]} to {run.PYTHONS[-1]}"
+    assert run.main(["train"]).startswith(f"error: this needs {named}, not 3.{minor}")
+    assert named in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert run.installs == []
