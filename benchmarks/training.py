@@ -19,7 +19,6 @@ from solitaire_agents import SB3Policy, SB3VecEnv, TrainOptions, train
 from solitaire_agents.cli.flags import read_flags
 
 GAMES = ("mount_olympus", "castle_mount")
-POLICIES = ("moves", "mlp", "tokens")
 
 
 @dataclass
@@ -28,7 +27,8 @@ class Options:
 
     seconds: float = 16.0
     """For each rate."""
-    turns: int = 3
+    policies: tuple[str, ...] = ("moves", "mlp")
+    turns: int = 2
     """Each figure is the median of so many."""
 
 
@@ -63,11 +63,11 @@ def main(options: Options) -> None:
     print("| steps a second | one process | two separate runs | `--processes 2` |")
     print("| --- | --- | --- | --- |")
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        list(pool.map(our_rate, [0.1, 0.1]))  # So that neither is still starting when it is timed.
+        list(pool.map(our_rate, [4, 4]))  # So that neither is still starting when it is timed.
         for game in GAMES:
             rate = library_rate(game, options.seconds)
             print(f"| {game}, `moves`, in MaskablePPO | {rate:,.0f} | | |")
-            for policy in POLICIES:
+            for policy in options.policies:
                 chosen = {"game": game, "policy": policy}
                 turns = [rates(pool, options.seconds, **chosen) for _ in range(options.turns)]
                 one, apart, together = map(statistics.median, zip(*turns, strict=True))
