@@ -96,6 +96,16 @@ def test_a_baseline_is_remade_game_for_game(name):
         assert np.array_equal(remade.outcomes[field], shipped.outcomes[field])
 
 
+@pytest.mark.slow
+def test_a_trained_reference_is_remade():
+    remake = runpy.run_path(str(ROOT / "benchmarks" / "references.py"))["remake"]
+    game = "mount_olympus_small"
+    remade = remake("ppo-mlp", Path("out"), tasks=[game], seeds=[0], progress=False).row(game)
+    shipped = benchmark()[game]["ppo-mlp/seed-0"]
+    assert remade.profile.trained_with["env_steps"] == shipped.profile.trained_with["env_steps"]
+    assert remade.win_rate == pytest.approx(shipped.win_rate, abs=0.03)  # CPUs round differently.
+
+
 def test_the_curve_is_on_validation_and_only_the_last_agent_plays_test():
     results = benchmark({"mine": improving}, **TWO_SEEDS)[GAME]
     checks = evaluate(GAME, ["random", "heuristic"], "validation:200", progress=False)
