@@ -1,5 +1,6 @@
 """One method's scores on the tasks, and what they come to."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -82,6 +83,7 @@ class Entry:
         return sum(shares) / len(shares), mean_interval(shares, intervals)
 
 
+@functools.cache
 def ceiling_of(game: str) -> float:
     """The share of a task's deals that the solver has not proved lost. No entry can move it."""
     rules = TASKS[game].rules

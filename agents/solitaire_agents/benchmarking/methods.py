@@ -1,6 +1,5 @@
 """One seed of a method on a task: its training, its curve, and its games on the test deals."""
 
-import contextlib
 import dataclasses
 import inspect
 import shutil
@@ -22,7 +21,7 @@ from solitaire_agents.training import train
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.workers.streams import Streams
 from solitaire_envs.errors import InputError, as_whole
-from solitaire_envs.rules.importing import IMPORT_NAME, UserCodeError
+from solitaire_envs.rules.importing import IMPORT_NAME, users_code
 from solitaire_envs.text.deals import list_deals
 
 Method: TypeAlias = TrainOptions | Callable[[Task, int], Iterable[tuple[int, Any]]]
@@ -127,19 +126,10 @@ class Attempt:
         self._win_rate(agent, self.task.deals, folder / TEST_FOLDER)
 
     def _yielded_by(self, method: Callable[[Task, int], Any]) -> Iterator[object]:
-        with self._as_the_users_error():
+        with users_code(f"{self} failed"):
             points = method(self.task, self.seed)
-        if not isinstance(points, Iterable):
-            raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
-        with self._as_the_users_error():
-            yield from points
-
-    @contextlib.contextmanager
-    def _as_the_users_error(self) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            raise UserCodeError(f"{self} failed: {error!r}") from error
+            if isinstance(points, Iterable):
+                yield from points
 
     def _read(self, point: object, curve: dict[int, float]) -> tuple[int, Agent]:
         if not isinstance(point, tuple | list) or len(point) != len(("steps", "agent")):

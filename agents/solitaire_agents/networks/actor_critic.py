@@ -30,7 +30,7 @@ from solitaire_envs.engine.records import Masks, Positions
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.setup import Setup, observation_space
 from solitaire_envs.game.states import episodes_of, setup_of
-from solitaire_envs.rules.importing import UserCodeError
+from solitaire_envs.rules.importing import users_code
 
 with needs_extra("train"):
     import torch
@@ -305,12 +305,8 @@ class ActorCritic(torch.nn.Module, Network):
     def _shapes(self, count: int) -> list[tuple[int, ...]]:
         return [(count,) if self.reads_afterstates else (count, self.setup.actions), (count,)]
 
-    @contextlib.contextmanager
-    def _users_code(self) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            raise UserCodeError(f"the policy {self.design.name} failed: {error!r}") from error
+    def _users_code(self) -> contextlib.AbstractContextManager[None]:
+        return users_code(f"the policy {self.design.name} failed")
 
 
 def setup_of_envs(envs: Any) -> Setup:

@@ -14,7 +14,7 @@ from typing import Any
 
 from solitaire_agents.extras import needs_extra
 from solitaire_envs.errors import InputError
-from solitaire_envs.rules.importing import IMPORT_NAME, UserCodeError, import_named
+from solitaire_envs.rules.importing import IMPORT_NAME, import_named, users_code
 
 _IN_A_SCRIPT = re.compile(r"(?s)(.+\.py):(\w+(?:\.\w+)*)")
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -74,9 +74,8 @@ def _from_script(kind: str, script: Path, name: str) -> Any:
     module = sys.modules[alias] = ModuleType(alias)
     module.__file__ = str(script)
     try:
-        exec(_definitions(script, name.partition(".")[0]), vars(module))
-    except (Exception, SystemExit) as error:
-        raise UserCodeError(f"{kind} {script}:{name} could not be defined: {error!r}") from error
+        with users_code(f"{kind} {script}:{name} could not be defined"):
+            exec(_definitions(script, name.partition(".")[0]), vars(module))
     finally:
         del sys.modules[alias]
     try:

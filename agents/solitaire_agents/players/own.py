@@ -4,7 +4,7 @@ import contextlib
 import copy
 import inspect
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from solitaire_envs.adapters.dialogue import Dialogue
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, check_choice
-from solitaire_envs.rules.importing import UserCodeError, import_named
+from solitaire_envs.rules.importing import UserCodeError, import_named, users_code
 
 METHODS = ("act_states", "act_batch", "act", "reply_batch", "reply")  # The first that it has.
 MAX_REPLY_CHARACTERS = 10_000
@@ -189,9 +189,5 @@ def _plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else str(value)
 
 
-@contextlib.contextmanager
-def _users_code(failure: str = "the agent failed") -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise AgentError(f"{failure}: {error!r}") from error
+def _users_code(failure: str = "the agent failed") -> contextlib.AbstractContextManager[None]:
+    return users_code(failure, AgentError)

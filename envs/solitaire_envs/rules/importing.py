@@ -1,8 +1,10 @@
 """Finding what a user names as `module:name`."""
 
+import contextlib
 import importlib
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,15 @@ IMPORT_NAME = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 
 class UserCodeError(RuntimeError):
     """An error inside a user's own code. Its cause is that error, with its traceback."""
+
+
+@contextlib.contextmanager
+def users_code(failure: str, kind: type[UserCodeError] = UserCodeError) -> Iterator[None]:
+    """Any error in the block is the user's. `failure` says whose, as in "the agent failed"."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise kind(f"{failure}: {error!r}") from error
 
 
 def import_named(kind: str, name: str) -> Any:

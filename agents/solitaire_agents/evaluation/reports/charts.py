@@ -136,8 +136,7 @@ def learning_curves(results: Standings, width: float = WIDE) -> Figure | None:
     figure, axes = _line_chart(lines, "env steps", "win rate on validation deals", width)
     for line, rates in zip(lines, seeds, strict=True):
         if len(rates) > 1:
-            worst, best = rates.min(axis=0), rates.max(axis=0)
-            axes.fill_between(line.x, worst, best, color=line.look["color"], alpha=0.2, lw=0)
+            _draw_band(axes, line.x, rates, line.look)
     _make_room_for_short_runs(axes, [line.x[line.x > 0] for line in lines if line.x.any()])
     axes.xaxis.set_major_formatter(EngFormatter())
     return figure
@@ -181,6 +180,10 @@ def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> Non
         axes.axhline(rates.mean(), clip_on=False, **look)
         return
     axes.plot(steps, rates.mean(axis=0), marker=".", **look)
+    _draw_band(axes, steps, rates, look)
+
+
+def _draw_band(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> None:
     worst, best = rates.min(axis=0), rates.max(axis=0)
     axes.fill_between(steps, worst, best, color=look["color"], alpha=0.2, lw=0)
 
