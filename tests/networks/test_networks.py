@@ -10,7 +10,6 @@ from solitaire_agents.networks.design import NETWORKS
 from solitaire_agents.networks.moves import second_stage
 from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
 from solitaire_agents.networks.moves.fact_table import FIRST_RANK, GROUPS, RANKS
-from solitaire_agents.networks.moves.network import FINALISTS
 from solitaire_agents.networks.moves.routes import find_routes
 from solitaire_agents.networks.moves.sweep import LANES
 from solitaire_agents.networks.network import probabilities
@@ -167,17 +166,20 @@ def test_the_second_stage_and_its_gradients_are_those_of_plain_torch(game, sweep
         torch.testing.assert_close(ours, wanted, rtol=0, atol=1e-3 * wanted.abs().max().item())
 
 
-def test_a_new_second_stage_judges_the_first_stages_best_moves_as_that_did():
+@pytest.mark.parametrize("options", [{}, {"finalists": 4}])
+def test_a_new_second_stage_judges_its_finalists_as_the_first_stage_did(options):
     run, states = find_run("pretrained-v3", CASTLE_MOUNT), mid_game("castle_mount")
-    grown = as_it_plays(new_network("castle_mount", init="pretrained-v3", sweeps=2))
+    grown = as_it_plays(new_network("castle_mount", init="pretrained-v3", sweeps=2, **options))
     before, after = (-np.sort(-it.logits(states)) for it in (network_of(run), grown))
-    np.testing.assert_allclose(after[:, :FINALISTS], before[:, :FINALISTS], atol=1e-3)
-    assert np.isfinite(before[:, FINALISTS]).any()
-    assert not np.isfinite(after[:, FINALISTS]).any()
+    assert np.isfinite(before[:, 4]).any()
+    before[:, options.get("finalists", before.shape[1]) :] = -np.inf
+    np.testing.assert_allclose(after, before, atol=1e-3)
 
 
-def test_a_second_stage_judges_a_state_alike_in_any_batch():
-    states, network = mid_game("castle_mount"), as_it_plays(in_training("castle_mount", sweeps=2))
+@pytest.mark.parametrize("options", [{}, {"finalists": 4}])
+def test_a_second_stage_judges_a_state_alike_in_any_batch(options):
+    states = mid_game("castle_mount")
+    network = as_it_plays(in_training("castle_mount", sweeps=2, **options))
     alone = [network.logits(states[row])[0] for row in range(len(states))]
     np.testing.assert_array_equal(alone, network.logits(states))
 

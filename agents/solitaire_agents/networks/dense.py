@@ -105,15 +105,30 @@ def _add_block(
 
 @kernel
 def normalize(inputs: Floats, outputs: Floats) -> None:
-    """A layer norm on each row, whose length is a multiple of `_PARTS`."""
     for row in range(len(inputs)):
-        given, normed = inputs[row], outputs[row]
-        mean = _mean(given)
-        for unit in range(len(given)):
-            normed[unit] = (given[unit] - mean) * (given[unit] - mean)
-        spread = np.sqrt(_mean(normed) + _NORM_FLOOR)
-        for unit in range(len(given)):
-            normed[unit] = (given[unit] - mean) / spread
+        normalize_row(inputs[row], outputs[row])
+
+
+@kernel
+def normalize_row(given: Floats, normed: Floats) -> np.float32:
+    """A layer norm, on a multiple of `_PARTS` numbers. Return what it divided by."""
+    mean = _mean(given)
+    for unit in range(len(given)):
+        normed[unit] = (given[unit] - mean) * (given[unit] - mean)
+    spread = np.float32(np.sqrt(_mean(normed) + _NORM_FLOOR))
+    for unit in range(len(given)):
+        normed[unit] = (given[unit] - mean) / spread
+    return spread
+
+
+@kernel
+def normalize_back(normed: Floats, spread: np.float32, upstream: Floats, of_given: Floats) -> None:
+    """Set the gradient of what `normalize_row` was given."""
+    for unit in range(len(normed)):
+        of_given[unit] = upstream[unit] * normed[unit]
+    shift, stretch = _mean(upstream), _mean(of_given)
+    for unit in range(len(normed)):
+        of_given[unit] = (upstream[unit] - shift - stretch * normed[unit]) / spread
 
 
 @kernel

@@ -44,7 +44,8 @@ OPTIMIZERS: dict[str, tuple[type, dict[str, Any]]] = {
     "adam": (torch.optim.Adam, {"eps": 1e-6}),
     "soap": (
         SOAP,
-        {"betas": (0.95, 0.99), "weight_decay": 0}
+        # With no decay, the noise in its updates piles up in the weights.
+        {"betas": (0.95, 0.99), "weight_decay": 0.1}
         | {"precondition_frequency": 40, "max_precondition_dim": 256},
     ),
 }

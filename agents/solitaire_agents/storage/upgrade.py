@@ -4,7 +4,7 @@
 | --- | --- |
 | run folder 1 | the games in progress, and a script's name for a class that is in one |
 | run folder 2 | the weights of each check, and each process's state packed as one |
-| run folder 3 | a lineage, and names for the random streams |
+| run folder 3 | a lineage, names for the random streams, and a second stage's finalists |
 | results 1 | a lineage for each agent |
 | a callback's .zip, up to run folder 3 | a policy that is described in plain data |
 """
@@ -50,6 +50,7 @@ _OPTIONS_IN_EFFECT: Stored = {
     **{"processes": 1, "threads": 1},
 }
 _PPO_IN_EFFECT = {"optimizer": "adam", "drop_decided": False}
+_FINALISTS_IN_EFFECT = 4
 _TABLE_BEFORE_DIGGING, _DIGGING_ROWS = (4869, 32), 2067
 _LOOSE_STATE = ("optimizer/", "live/")
 _GLOBAL_STREAMS = 3
@@ -71,7 +72,7 @@ def config(stored: Stored, folder: Path) -> Stored:
     options = _OPTIONS_IN_EFFECT | dict(stored["options"])
     options["policy_options"] = dict(options.get("policy_options") or {})
     if options["policy"] == "moves":
-        options["policy_options"].setdefault("sweeps", 0)
+        options["policy_options"] = _move_options(options["policy_options"].get("sweeps", 0))
     if options["learner"] == "ppo":
         options |= _PPO_IN_EFFECT
     if stored["version"] < 3:
@@ -80,6 +81,10 @@ def config(stored: Stored, folder: Path) -> Stored:
         options["first_weights"] = digest_of(read_weights(folder / "checks/0.safetensors").arrays)
     origin = _origin(options, Rules(**stored["rules"]))
     return stored | {"options": options, "origin": dataclasses.asdict(origin)}
+
+
+def _move_options(sweeps: int) -> Stored:
+    return {"sweeps": sweeps} | ({"finalists": _FINALISTS_IN_EFFECT} if sweeps else {})
 
 
 def _with_its_script(policy: str) -> str:
@@ -249,7 +254,7 @@ def callback_model(archive: bytes) -> Stored | None:
     kind = parts.get("_type", type(network))
     policy = _OUR_NETWORKS[kind.__name__] if issubclass(kind, _StandIn) else kind
     options = parts.get(
-        "_options", {"sweeps": parts.get("_sweeps", 0)} if policy == "moves" else {}
+        "_options", _move_options(parts.get("_sweeps", 0)) if policy == "moves" else {}
     )
     arrays = {
         name.removeprefix("module."): (it.float() if it.dtype == torch.bfloat16 else it).numpy()

@@ -212,7 +212,7 @@ class TrainOptions:
         policy, given = self.policy, dict(_as_keywords("policy", self.policy_options))
         if begun_with and begun_with["policy"].replace(".py:", ":") == policy:
             policy = begun_with["policy"]
-            given = given or (begun_with["policy_options"] if policy in NETWORKS else {})
+            given = (begun_with["policy_options"] if policy in NETWORKS else {}) | given
         init = None if begun_with or self.init is None else find_run(as_source(self.init), rules)
         design = design_from(init if policy in NETWORKS else None, policy, given, rules)
         defaults = _defaults(rules) | (

@@ -184,7 +184,7 @@ def scratch(_: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         with builder.goto_entry_block():
             memory = builder.alloca(context.get_data_type(record))
-            memory.align = BLOCK_BYTES
+            memory.align = CACHE_LINE
         return memory
 
     return record(dtype), generate

@@ -2,7 +2,7 @@
 
 It takes the moves on a hand-made shortlist, and reads hand-made facts about the afterstate of each.
 From those it gives the move a preference, and a value: the score that it expects the game to reach.
-That is its first stage. With `sweeps`, a second stage looks harder at the best few moves.
+That is its first stage. With `sweeps`, a second stage looks harder at each afterstate.
 """
 
 import functools
@@ -21,7 +21,7 @@ from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules, States
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import SettingsArray
-from solitaire_envs.engine.records import Flags, Positions, Rows
+from solitaire_envs.engine.records import MAX_ACTIONS, Flags, Positions, Rows
 from solitaire_envs.engine.rewards import SHAPED_REWARD, score
 from solitaire_envs.errors import as_whole
 from solitaire_envs.game.setup import Setup
@@ -36,7 +36,6 @@ _REST_GAIN = 0.1
 _IDLE_GAIN = 0.1
 _TABLE_SPREAD = 0.02
 _FIRST_WIN_LOGIT = -2.0
-FINALISTS = 4  # Of a state's moves, how many the second stage judges.
 _MOST_SWEEPS = 16
 
 
@@ -44,9 +43,11 @@ class MoveNetwork(LayeredNetwork):
     observation = "cards"
     reads_afterstates = True
 
-    def __init__(self, setup: Setup, sweeps: int = 0) -> None:
+    def __init__(self, setup: Setup, sweeps: int = 0, finalists: int = MAX_ACTIONS) -> None:
+        """Of a state's moves, the second stage judges the first stage's best `finalists`."""
         super().__init__(setup)
         self._sweeps = as_whole("sweeps", sweeps, 0, _MOST_SWEEPS)
+        self._finalists = as_whole("finalists", finalists, 1, MAX_ACTIONS)
 
     @staticmethod
     def default_options(rules: Rules) -> dict[str, Any]:
@@ -83,8 +84,9 @@ class MoveNetwork(LayeredNetwork):
         candidates, afterstates = shortlisted(self.setup, states)
         if not self._sweeps:
             return self._first_judgement(candidates, afterstates)
-        finalists = self._finalists(candidates, afterstates)
-        candidates, afterstates = candidates.take(finalists), afterstates.take(finalists)
+        if np.bincount(candidates["row"]).max(initial=0) > self._finalists:
+            best = self._best_few(candidates, afterstates)
+            candidates, afterstates = candidates.take(best), afterstates.take(best)
         embedded = self._embedded(afterstates, candidates["kind"] == DEALS, with_groups=True)
         corrections = second_stage.corrections(
             self.setup, self.layers, self._sweeps, afterstates, embedded
@@ -109,14 +111,12 @@ class MoveNetwork(LayeredNetwork):
         layers = self.layers
         return layers.linear("heads", layers.relu(layers.linear("hidden", _POOL_GAIN * pooled)))
 
-    def _finalists(self, candidates: Candidates, afterstates: Positions) -> Rows:
-        """Where each state's best few moves are listed, by the first stage."""
+    def _best_few(self, candidates: Candidates, afterstates: Positions) -> Rows:
+        """Where each state's finalists are listed."""
         rows = candidates["row"]
-        if np.bincount(rows).max(initial=0) <= FINALISTS:
-            return np.arange(len(rows))
         logits = self.layers.array(self._first_judgement(candidates, afterstates).logits)
         places = np.lexsort((-logits, rows)).argsort() - rows.searchsorted(rows)
-        return np.flatnonzero(places < FINALISTS)
+        return np.flatnonzero(places < self._finalists)
 
     def _first_judgement(self, candidates: Candidates, afterstates: Positions) -> Judgement:
         heads = self.heads(afterstates, candidates["kind"] == DEALS)

@@ -9,9 +9,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.networks.dense import add_gradients, add_rows, add_weighted, linear
+from solitaire_agents.networks.dense import (
+    add_gradients,
+    add_rows,
+    add_weighted,
+    linear,
+    normalize_back,
+    normalize_row,
+)
 from solitaire_agents.networks.layers import Gradient, aligned
-from solitaire_agents.networks.moves.embedding import WIDTH
+from solitaire_agents.networks.moves.embedding import POOLED, WIDTH
 from solitaire_agents.networks.moves.fact_table import FIRST_PILE, FIRST_RANK, RANKS
 from solitaire_agents.networks.moves.routes import (
     CARD_ROWS,
@@ -36,6 +43,8 @@ Record: TypeAlias = Any
 Records: TypeAlias = NDArray[Any]
 
 _FACE_LANES = CODES * LANES
+# Where each side's part of the first layer's outputs starts.
+_PILE_UNITS, _RANK_UNITS = POOLED + FIRST_PILE * WIDTH, POOLED + FIRST_RANK * WIDTH
 # Where each side's part of a sweep's inputs and outputs starts.
 _RANK_GATES, _PILE_GATES = FIRST_RANK_INPUT * LANES, FIRST_PILE_INPUT * LANES
 _TO_RANKS, _TO_PILES = FIRST_RANK_OUTPUT * LANES, FIRST_PILE_OUTPUT * LANES
@@ -60,7 +69,8 @@ _SWEEP_WEIGHTS = np.dtype(
         ("ranks", _side_weights(RANK_INPUTS, RANK_OUTPUTS)),
     ]
 )
-_SIDE = np.dtype(_floats(units=RANKS * WIDTH, notes=RANKS * WIDTH))  # Piles are fewer than ranks.
+# Piles are fewer than ranks. The spreads fill a cache line, so that what follows stays aligned.
+_SIDE = np.dtype(_floats(units=RANKS * WIDTH, notes=RANKS * WIDTH, spreads=LANES))
 # The numbers in one sweep of one position, or their gradients.
 _TRACE = np.dtype(
     [
@@ -74,17 +84,22 @@ _TOTALS = np.dtype(_floats(units=WIDTH))
 
 
 def take_notes(
-    setup: Setup, routes: Routes, packed: Floats, groups: Floats, context: Floats, is_learning: bool
+    setup: Setup,
+    routes: Routes,
+    packed: Floats,
+    embedded: Floats,
+    context: Floats,
+    is_learning: bool,
 ) -> tuple[Floats, Gradient]:
     """The sum of the piles' notes, and then of the ranks'. `context` has a bias for each side."""
     faces, weights = _unpacked(packed)
     piles, totals = setup.rules.piles, np.zeros_like(context)
     traces = setup.recycler.empty((len(routes) if is_learning else 1, len(weights)), _TRACE)
-    _forward(routes, piles, (faces, weights), groups, context, traces, totals)
+    _forward(routes, piles, (faces, weights), embedded, context, traces, totals)
 
     def gradient(upstream: Floats) -> tuple[Floats, ...]:
         of_packed = aligned(np.zeros_like(packed))
-        of_inputs = np.zeros_like(groups), np.zeros_like(context)
+        of_inputs = np.zeros_like(embedded), np.zeros_like(context)
         turned = _turned(faces), _turned(weights)
         _backward(routes, piles, turned, traces, upstream, _unpacked(of_packed), of_inputs)
         return of_packed, *of_inputs
@@ -113,7 +128,7 @@ def _forward(
     routes: Routes,
     piles: int,
     layers: tuple[Records, Records],
-    groups: Floats,
+    embedded: Floats,
     context: Floats,
     traces: Records,
     totals: Floats,
@@ -124,7 +139,9 @@ def _forward(
         for count in range(len(all_weights)):
             weights, trace = all_weights[count], own_traces[count]
             if count == 0:
-                _begin(groups[index], trace)
+                _begin(embedded[index, _PILE_UNITS:], piles, trace.piles)
+                _begin(embedded[index, _RANK_UNITS:], RANKS, trace.ranks)
+                clear(trace.gates[:_FACE_LANES])
             else:
                 _go_on(faces[count - 1], own_traces[count - 1], piles, trace)
             _set_gates(weights.ranks, trace.ranks, RANKS, trace.gates[_RANK_GATES:])
@@ -137,10 +154,10 @@ def _forward(
 
 
 @kernel
-def _begin(groups: Floats, trace: Record) -> None:
-    copy_items(trace.piles.units, 0, groups, FIRST_PILE * WIDTH, MAX_PILES * WIDTH)
-    copy_items(trace.ranks.units, 0, groups, FIRST_RANK * WIDTH, RANKS * WIDTH)
-    clear(trace.gates[:_FACE_LANES])
+def _begin(units: Floats, members: int, side: Record) -> None:
+    for member in range(members):
+        at = member * WIDTH
+        side.spreads[member] = normalize_row(units[at:][:WIDTH], side.units[at:][:WIDTH])
 
 
 @kernel
@@ -190,7 +207,7 @@ def _backward(
     (faces, all_weights), (of_faces, of_all_weights) = turned, of_layers
     back = scratch(_TRACE)
     for index in range(len(routes)):
-        of_total, of_groups, of_bias = upstream[index], of_inputs[0][index], of_inputs[1][index]
+        of_total, of_embedded, of_bias = upstream[index], of_inputs[0][index], of_inputs[1][index]
         clear_record(back)
         for count in range(len(all_weights) - 1, -1, -1):
             weights, of_weights, trace = (
@@ -226,8 +243,17 @@ def _backward(
                 _back_from_gates(
                     faces[count - 1], told, back.gates, CODES, of_faces[count - 1], back.told
                 )
-        copy_items(of_groups, FIRST_PILE * WIDTH, back.piles.units, 0, MAX_PILES * WIDTH)
-        copy_items(of_groups, FIRST_RANK * WIDTH, back.ranks.units, 0, RANKS * WIDTH)
+        first = traces[index, 0]
+        _back_to_units(first.piles, back.piles.units, piles, of_embedded[_PILE_UNITS:])
+        _back_to_units(first.ranks, back.ranks.units, RANKS, of_embedded[_RANK_UNITS:])
+
+
+@kernel
+def _back_to_units(side: Record, of_normed: Floats, members: int, of_units: Floats) -> None:
+    for member in range(members):
+        at = member * WIDTH
+        normed, upstream = side.units[at:][:WIDTH], of_normed[at:][:WIDTH]
+        normalize_back(normed, side.spreads[member], upstream, of_units[at:][:WIDTH])
 
 
 @kernel

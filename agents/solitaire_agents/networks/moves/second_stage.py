@@ -12,7 +12,6 @@ import numpy as np
 
 from solitaire_agents.networks.layers import Layers, linear_weights, random_linear
 from solitaire_agents.networks.moves.embedding import POOLED, WIDTH
-from solitaire_agents.networks.moves.fact_table import GROUPS
 from solitaire_agents.networks.moves.notes import take_notes
 from solitaire_agents.networks.moves.routes import (
     CARD_ROWS,
@@ -63,10 +62,9 @@ def corrections(
 ) -> Numbers:
     """What to add to the heads. It reads the first layer's units, pooled and by group."""
     pooled = layers.normed(embedded[:, :POOLED])
-    groups = layers.normed(embedded[:, POOLED:].reshape(len(embedded), GROUPS, WIDTH))
     layer = functools.partial(take_notes, setup, find_routes(setup, afterstates))
     context = layers.linear(f"{PREFIX}.context", pooled)
-    notes = layers.compiled(layer, layers.packed(_packed_parts(sweeps)), groups, context)
+    notes = layers.compiled(layer, layers.packed(_packed_parts(sweeps)), embedded, context)
     both = layers.joined([_NOTES_GAIN * notes, _POOLED_GAIN * pooled])
     return layers.linear(f"{PREFIX}.heads", layers.tanh(layers.linear(f"{PREFIX}.hidden", both)))
 
