@@ -322,6 +322,16 @@ def test_a_version_3_run_still_plays_as_it_did_and_resumes(resume):
     assert read_run(Path("run")).is_finished
 
 
+def test_the_second_stage_of_a_version_3_run_keeps_its_four_finalists(tiny):
+    tiny = tiny | {"game": "castle_mount_small", "optimizer": "adam", "drop_decided": False}
+    run = train(TrainOptions(policy_options={"sweeps": 1, "finalists": 4}, **tiny | {"steps": 1}))
+    config = json.loads((run / "config.json").read_text())
+    del config["options"]["policy_options"]["finalists"]
+    (run / "config.json").write_text(json.dumps(config | {"version": 3}))
+    train(TrainOptions(out=run, resume=True, policy_options={"sweeps": 1}, **tiny))
+    assert read_run(run).options["policy_options"] == {"sweeps": 1, "finalists": 4}
+
+
 @pytest.mark.parametrize(("processes", "steps"), [(1, 4096), (2, 12_288)])
 def test_the_flat_networks_rounds_are_longer_only_on_several_processes(processes, steps):
     options = TrainOptions(policy="mlp", processes=processes).settled()

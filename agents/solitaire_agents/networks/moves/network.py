@@ -55,7 +55,7 @@ class MoveNetwork(LayeredNetwork):
         return {"sweeps": 0 if rules.stock else 3}
 
     @staticmethod
-    def ppo_settings(rules: Rules, sweeps: int) -> dict[str, Any]:
+    def ppo_settings(rules: Rules, sweeps: int, **_: int) -> dict[str, Any]:
         if rules.stock:
             return {"gae_lambda": 0.5, "value_weight": 100.0}
         if not sweeps:
