@@ -63,7 +63,7 @@ def test_every_built_in_agent_keeps_to_the_mask_and_does_better_than_chance(rule
         assert results[agent].mean_cards_up > results["random"].mean_cards_up
 
 
-@pytest.mark.parametrize(("rules", "newest"), [(MOUNT_OLYMPUS, "v2"), (CASTLE_MOUNT, "v4")])
+@pytest.mark.parametrize(("rules", "newest"), [(MOUNT_OLYMPUS, "v2"), (CASTLE_MOUNT, "v5")])
 def test_a_result_says_which_version_played(rules, newest):
     results = evaluate(rules, ["pretrained", "pretrained-v1", "pretrained-v1+search:9"], 1)
     versions = [score.profile.trained_with["version"] for score in results.values()]
