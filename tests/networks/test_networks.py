@@ -5,15 +5,17 @@ import torch
 
 from agent_support import network_of
 from solitaire_agents import ActorCritic
+from solitaire_agents.learners.guide import with_only_the_win_head
 from solitaire_agents.networks import dense
 from solitaire_agents.networks.design import NETWORKS
 from solitaire_agents.networks.moves import second_stage
 from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
 from solitaire_agents.networks.moves.fact_table import FIRST_RANK, GROUPS, RANKS
+from solitaire_agents.networks.moves.network import WIN_HEAD
 from solitaire_agents.networks.moves.routes import find_routes
 from solitaire_agents.networks.moves.sweep import LANES
 from solitaire_agents.networks.network import probabilities
-from solitaire_agents.networks.playing import as_it_plays
+from solitaire_agents.networks.playing import as_it_plays, playing_network
 from solitaire_agents.storage.runs import find_run
 from solitaire_envs import CASTLE_MOUNT, sample_actions
 from solitaire_envs.game.states import episodes_of
@@ -182,6 +184,24 @@ def test_a_second_stage_judges_a_state_alike_in_any_batch(options):
     network = as_it_plays(in_training("castle_mount", sweeps=2, **options))
     alone = [network.logits(states[row])[0] for row in range(len(states))]
     np.testing.assert_array_equal(alone, network.logits(states))
+
+
+@pytest.mark.parametrize(("options", "uses_both"), [({}, True), ({"finalists": 4}, False)])
+def test_a_search_uses_the_first_stage_alone_only_if_that_picks_finalists(options, uses_both):
+    network = in_training("castle_mount", sweeps=1, **options)
+    positions = episodes_of(mid_game("castle_mount"))["position"].copy()
+    before = as_it_plays(network).value(positions)
+    network.module.sweeps.heads.bias.data += 1
+    assert (as_it_plays(network).value(positions) != before).all() == uses_both
+
+
+def test_a_guide_with_a_second_stage_values_a_position_at_its_chance_to_win():
+    network = in_training("mount_olympus", sweeps=1)
+    weights = with_only_the_win_head(network.weights())
+    guide = playing_network(network.design, network.setup.rules, "win", weights)
+    positions = episodes_of(mid_game("mount_olympus"))["position"].copy()
+    chances = guide.layers.sigmoid(guide.search_heads(positions)[WIN_HEAD])
+    np.testing.assert_array_equal(guide.value(positions), chances)
 
 
 def test_a_mask_may_leave_a_second_stage_nothing_to_judge():

@@ -74,7 +74,7 @@ class Guide:
         return copy_records(episodes_of(self._envs.states[:count])["position"])
 
     def _win_logits(self, positions: Positions) -> Any:
-        return self._network.heads(positions, np.ones(len(positions), bool))[WIN_HEAD]
+        return self._network.search_heads(positions)[WIN_HEAD]
 
     def _win_chances(self, positions: Positions) -> Floats:
         with torch.no_grad():
@@ -91,8 +91,6 @@ class Guide:
 def with_only_the_win_head(weights: Arrays) -> Arrays:
     """Under the "win" reward, the value of a position is then its chance to win."""
     is_kept = np.arange(len(weights["heads.bias"])) == WIN_HEAD
-    heads = {
-        "heads.weight": weights["heads.weight"] * is_kept[:, None],
-        "heads.bias": weights["heads.bias"] * is_kept,
-    }
-    return weights | heads
+    # A second stage has heads of its own. The first axis of each array runs over the heads.
+    names = [name for name in weights if name.endswith(("heads.weight", "heads.bias"))]
+    return weights | {name: (weights[name].T * is_kept).T.copy() for name in names}

@@ -87,21 +87,28 @@ class MoveNetwork(LayeredNetwork):
         if np.bincount(candidates["row"]).max(initial=0) > self._finalists:
             best = self._best_few(candidates, afterstates)
             candidates, afterstates = candidates.take(best), afterstates.take(best)
-        embedded = self._embedded(afterstates, candidates["kind"] == DEALS, with_groups=True)
+        heads = self._corrected_heads(afterstates, candidates["kind"] == DEALS)
+        return self._judgement(candidates, afterstates, heads)
+
+    def value(self, positions: Positions) -> Floats:
+        return np.asarray(self._values(self.search_heads(positions), positions))
+
+    def search_heads(self, positions: Positions) -> Numbers:
+        """A first stage that picks finalists is quick, and can judge alone. Any other cannot."""
+        needs_both = self._sweeps and self._finalists == MAX_ACTIONS
+        heads = self._corrected_heads if needs_both else self._first_heads
+        return heads(positions, np.ones(len(positions), bool))
+
+    def _first_heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
+        """Of shape (heads, afterstates)."""
+        return self._heads_from(self._embedded(afterstates, asks_stock, with_groups=False)).T
+
+    def _corrected_heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
+        embedded = self._embedded(afterstates, asks_stock, with_groups=True)
         corrections = second_stage.corrections(
             self.setup, self.layers, self._sweeps, afterstates, embedded
         )
-        heads = self._heads_from(embedded[:, :POOLED]) + corrections
-        return self._judgement(candidates, afterstates, heads.T)
-
-    def value(self, positions: Positions) -> Floats:
-        """The first stage's alone, since a search asks for thousands at a time."""
-        heads = self.heads(positions, np.ones(len(positions), bool))
-        return np.asarray(self._values(heads, positions))
-
-    def heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
-        """The first stage's, of shape (heads, afterstates)."""
-        return self._heads_from(self._embedded(afterstates, asks_stock, with_groups=False)).T
+        return (self._heads_from(embedded[:, :POOLED]) + corrections).T
 
     def _embedded(self, afterstates: Positions, asks_stock: Flags, with_groups: bool) -> Numbers:
         layer = functools.partial(embed, self.setup, afterstates, asks_stock, with_groups)
@@ -119,7 +126,7 @@ class MoveNetwork(LayeredNetwork):
         return np.flatnonzero(places < self._finalists)
 
     def _first_judgement(self, candidates: Candidates, afterstates: Positions) -> Judgement:
-        heads = self.heads(afterstates, candidates["kind"] == DEALS)
+        heads = self._first_heads(afterstates, candidates["kind"] == DEALS)
         return self._judgement(candidates, afterstates, heads)
 
     def _judgement(
