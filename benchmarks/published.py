@@ -42,8 +42,8 @@ def search(game: str, options: Options) -> None:
     names = ["random", "heuristic", "pretrained", "search", "pretrained-search"]
     names += ["pretrained-tokens"] * (game == "castle_mount")
     torch.manual_seed(0)
-    untrained = ActorCritic(SB3VecEnv(game, 1, observation="cards", reward="shaped"), sweeps=0)
-    options.table("search", game, {it: it for it in names} | {"untrained": untrained}, "test:1000")
+    network = ActorCritic(SB3VecEnv(game, 1, observation="cards", reward="shaped"), sweeps=0)
+    options.table("search", game, {it: it for it in names} | {"moves": network}, "test:1000")
 
 
 def other_options(game: str, options: Options) -> None:

@@ -186,8 +186,10 @@ def test_a_second_stage_judges_a_state_alike_in_any_batch(options):
     np.testing.assert_array_equal(alone, network.logits(states))
 
 
-@pytest.mark.parametrize(("options", "uses_both"), [({}, True), ({"finalists": 4}, False)])
-def test_a_search_uses_the_first_stage_alone_only_if_that_picks_finalists(options, uses_both):
+@pytest.mark.parametrize(
+    ("options", "uses_both"), [({}, True), ({"finalists": 100}, True), ({"finalists": 4}, False)]
+)
+def test_a_search_uses_the_first_stage_alone_only_if_that_picks_a_few_moves(options, uses_both):
     network = in_training("castle_mount", sweeps=1, **options)
     positions = episodes_of(mid_game("castle_mount"))["position"].copy()
     before = as_it_plays(network).value(positions)

@@ -91,6 +91,10 @@ class Guide:
 def with_only_the_win_head(weights: Arrays) -> Arrays:
     """Under the "win" reward, the value of a position is then its chance to win."""
     is_kept = np.arange(len(weights["heads.bias"])) == WIN_HEAD
-    # A second stage has heads of its own. The first axis of each array runs over the heads.
-    names = [name for name in weights if name.endswith(("heads.weight", "heads.bias"))]
-    return weights | {name: (weights[name].T * is_kept).T.copy() for name in names}
+    kept = dict(weights)
+    for name, array in weights.items():  # A second stage has heads of its own.
+        if name.endswith("heads.weight"):
+            kept[name] = array * is_kept[:, None]
+        elif name.endswith("heads.bias"):
+            kept[name] = array * is_kept
+    return kept

@@ -60,10 +60,10 @@ class Layers:
         return np.maximum(numbers, 0)
 
     def normed(self, numbers: Numbers) -> Numbers:
-        """This, and each layer below, works along the last axis."""
-        rows = np.ascontiguousarray(numbers).reshape(-1, numbers.shape[-1])
-        dense.normalize(rows, outputs := np.empty_like(rows))
-        return outputs.reshape(numbers.shape)
+        """This, and each layer below, works on each row."""
+        outputs = np.empty(numbers.shape, np.float32)
+        dense.normalize(np.ascontiguousarray(numbers), outputs)
+        return outputs
 
     def joined(self, parts: Sequence[Numbers]) -> Numbers:
         return np.concatenate(parts, -1)

@@ -37,6 +37,7 @@ _IDLE_GAIN = 0.1
 _TABLE_SPREAD = 0.02
 _FIRST_WIN_LOGIT = -2.0
 _MOST_SWEEPS = 16
+_FEW_FINALISTS = 4
 
 
 class MoveNetwork(LayeredNetwork):
@@ -94,8 +95,8 @@ class MoveNetwork(LayeredNetwork):
         return np.asarray(self._values(self.search_heads(positions), positions))
 
     def search_heads(self, positions: Positions) -> Numbers:
-        """A first stage that picks finalists is quick, and can judge alone. Any other cannot."""
-        needs_both = self._sweeps and self._finalists == MAX_ACTIONS
+        """The first stage is quick, but can judge alone only if it has had to pick a few moves."""
+        needs_both = self._sweeps and self._finalists > _FEW_FINALISTS
         heads = self._corrected_heads if needs_both else self._first_heads
         return heads(positions, np.ones(len(positions), bool))
 
