@@ -33,6 +33,7 @@ _LOOKS: list[dict[str, Any]] = [
     {"color": colour, "linestyle": dashes}
     for dashes, colour in itertools.product(("-", "--", ":"), matplotlib.color_sequences["tab10"])
 ]
+_MARKERS, _MARKER_SIZE = "os^DvPX", 3.5  # They tell lines apart when printed in grey.
 _MOST_RATIO_ON_A_PLAIN_SCALE = 5  # Of the longest run's steps to the shortest's.
 _SET_COLUMN = "win_rate_"  # In a run's metrics, before the name of a set of deals.
 # Grey, because a colour stands for an agent.
@@ -160,27 +161,31 @@ def curves_by_game(
     """Each panel has a title, a budget of steps, and a row for each name that played there."""
     figure = Figure((WIDE, _PANELS_HEIGHT), layout="constrained")
     *grid, key = figure.subplots(*_PANELS).flat
+    looks = zip(itertools.cycle(_LOOKS), itertools.cycle(_MARKERS))
+    look_of = {name: look | {"marker": it} for name, (look, it) in zip(names, looks, strict=False)}
+    lines = {}
     for axes, (title, (budget, rows)) in zip(grid, panels.items(), strict=True):
-        for row, look in zip(rows, itertools.cycle(_LOOKS)):
+        for name, row in zip(names, rows, strict=True):
             if row is not None and (curves := curves_of(row)):
-                _draw_seeds(axes, *curves, look)
-        axes.set(title=title, xlim=(0, budget), ylim=(0, 1), xlabel="env steps")
-        axes.xaxis.set_major_formatter(EngFormatter())
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+                lines[name] = _draw_seeds(axes, *curves, look_of[name])
+        axes.set(title=title, xlim=(0, budget), ylim=(0, None), xlabel="env steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.grid(axis="y", alpha=0.25)
     figure.supylabel("win rate on validation deals", fontsize="medium")
-    handles = [Line2D([], [], **look) for _, look in zip(names, itertools.cycle(_LOOKS))]
-    labels = [_label(name, NARROW * 1.5) for name in names]
-    key.legend(handles, labels, loc="center", title="mean, from worst seed to best")
+    drawn = [name for name in names if name in lines]
+    labels = [_label(name, NARROW * 1.5) for name in drawn]
+    title = "The mean over seeds, in a band\nfrom the worst to the best"
+    key.legend([lines[name] for name in drawn], labels, loc="center", title=title)
     key.set_axis_off()
     return figure
 
 
-def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> None:
+def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> Line2D:
     if steps.tolist() == [0]:  # It does not train.
-        axes.axhline(rates.mean(), clip_on=False, **look)
-        return
-    axes.plot(steps, rates.mean(axis=0), marker=".", **look)
+        return axes.axhline(rates.mean(), color=look["color"], linestyle="--", clip_on=False)
     _draw_band(axes, steps, rates, look)
+    return axes.plot(steps, rates.mean(axis=0), markersize=_MARKER_SIZE, **look)[0]
 
 
 def _draw_band(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> None:
