@@ -3,7 +3,8 @@
     python benchmarks/references.py ppo-moves --workers 2
 
 It can be stopped and run again. Its runs stay in --work only until the reference is made, since a
-later one must not take them for those of changed code.
+later one must not take them for those of changed code. It then prints the table for the README, and
+draws the manual's figure.
 """
 
 import dataclasses
@@ -19,7 +20,8 @@ from solitaire_agents.players.lookup import BASELINES
 from solitaire_agents.storage.files import write_atomically
 from solitaire_envs.errors import check_choice
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "examples"))
 REMADE = "remade"  # A reference's own name is taken.
 
 
@@ -62,4 +64,6 @@ if __name__ == "__main__":
         entry = remake(chosen, options.work / chosen, workers=options.workers)
         write_atomically(references.FOLDER / f"{chosen}.npz", references.as_file(entry))
         shutil.rmtree(options.work / chosen)
-    print(benchmark())
+    leaderboard = benchmark()
+    leaderboard.save_curves(ROOT / "docs" / "images" / "benchmark.png")
+    print(leaderboard.to_markdown())

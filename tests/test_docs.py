@@ -7,7 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-from solitaire_agents import TASKS
+from solitaire_agents import TASKS, benchmark
 from solitaire_agents.cli import parse
 
 ROOT = Path(__file__).parents[1]
@@ -87,3 +87,8 @@ def test_the_benchmarks_page_gives_the_true_budgets():
     lines = text_of(ROOT / "docs" / "benchmark.md").splitlines()
     for game, task in TASKS.items():
         assert any(f"`{game}`" in line and f"| {task.steps:,} |" in line for line in lines)
+
+
+def test_the_readme_gives_the_true_references():
+    table = [line for line in benchmark().to_markdown().splitlines() if line.startswith("|")]
+    assert "\n{}\n\n".format("\n".join(table)) in text_of(ROOT / "README.md")

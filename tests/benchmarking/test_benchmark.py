@@ -64,6 +64,10 @@ def rows_of(leaderboard, method):
     return {row["task"]: row for row in rows if row["method"] == method}
 
 
+def remaking():
+    return runpy.run_path(str(ROOT / "benchmarks" / "references.py"))
+
+
 def test_version_1_of_the_tasks_never_changes():
     assert {game: (task.env_id, task.steps) for game, task in TASKS.items()} == {
         "mount_olympus": ("solitaire_envs:MountOlympus-v0", 786_432),
@@ -79,7 +83,7 @@ def test_version_1_of_the_tasks_never_changes():
 
 def test_the_references_are_whole_small_and_shown_at_once(command):
     shipped = references.references()
-    assert {"random", "heuristic"} <= {entry.name for entry in shipped}
+    assert {entry.name for entry in shipped} == set(remaking()["METHODS"])
     assert [list(entry.shortfalls()) for entry in shipped] == [[]] * len(shipped)
     assert sum(file.stat().st_size for file in references.FOLDER.glob("*.npz")) < 1_000_000
     printed = command("benchmark")
@@ -89,8 +93,7 @@ def test_the_references_are_whole_small_and_shown_at_once(command):
 
 @pytest.mark.parametrize("name", ["random", "heuristic"])
 def test_a_baseline_is_remade_game_for_game(name):
-    remake = runpy.run_path(str(ROOT / "benchmarks" / "references.py"))["remake"]
-    remade = remake(name, Path("out"), tasks=[GAME], progress=False).row(GAME)
+    remade = remaking()["remake"](name, Path("out"), tasks=[GAME], progress=False).row(GAME)
     shipped = benchmark()[GAME][name]
     for field in ("end", "cards_up", "moves"):
         assert np.array_equal(remade.outcomes[field], shipped.outcomes[field])
@@ -98,11 +101,9 @@ def test_a_baseline_is_remade_game_for_game(name):
 
 @pytest.mark.slow
 def test_a_trained_reference_is_remade():
-    remake = runpy.run_path(str(ROOT / "benchmarks" / "references.py"))["remake"]
-    game = "mount_olympus_small"
-    remade = remake("ppo-mlp", Path("out"), tasks=[game], seeds=[0], progress=False).row(game)
-    shipped = benchmark()[game]["ppo-mlp/seed-0"]
-    assert remade.profile.trained_with["env_steps"] == shipped.profile.trained_with["env_steps"]
+    remade = remaking()["remake"]("ppo-moves", Path("out"), **ONE_SEED).row(GAME)
+    shipped = benchmark()[GAME]["ppo-moves/seed-0"]
+    assert remade.profile.trained_with == shipped.profile.trained_with
     assert remade.win_rate == pytest.approx(shipped.win_rate, abs=0.03)  # CPUs round differently.
 
 
@@ -328,6 +329,12 @@ def test_a_bad_method_gets_one_line(method, cause):
 def test_a_bad_command_gets_one_line_and_writes_nothing(refusal, flags, cause):
     assert cause in refusal(f"benchmark {flags} --out bench")
     assert not Path("bench").exists()
+
+
+def test_the_advice_after_an_error_is_a_sentence_of_its_own(refusal):
+    Path("my_idle_method.py").write_text("def method(task, seed):\n    return []\n")
+    line = refusal("benchmark --method my_idle_method:method")
+    assert "(steps, agent). Finished seeds are kept." in line
 
 
 @pytest.mark.slow

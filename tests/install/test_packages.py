@@ -118,8 +118,11 @@ def test_without_the_train_extra_baselines_work_and_train_names_it(bare, project
     evaluation = ["--agents", "heuristic", "random", "--deals", "7", "--out", "results"]
     call(bare.command, "evaluate", *evaluation, cwd=project)
     assert agents_in(project / "results") == ["heuristic", "random"]
-    [message] = call(bare.command, "train", cwd=project, status=2).splitlines()
-    assert '"train" extra' in message
+    assert "\nppo-moves " in call(bare.command, "benchmark", cwd=project)
+    for training in (["train"], ["benchmark", "--policy", "mlp"]):
+        [message] = call(bare.command, *training, cwd=project, status=2).splitlines()
+        assert '"train" extra' in message
+    assert not (project / "runs").exists()
 
 
 def test_an_install_works_where_no_cache_can_be_written(bare, dist, tmp_path, call):

@@ -12,6 +12,7 @@ from solitaire_agents.benchmarking.entries import help_of
 from solitaire_agents.benchmarking.folders import FAILED_FILE, RUN_FOLDER, TEST_FOLDER
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.extras import needs_extra
 from solitaire_agents.networks.naming import find_named
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent
@@ -42,6 +43,8 @@ def checked_method(name: str, method: Any, tasks: Iterable[Task]) -> Method:
                 raise InputError(f"the benchmark sets {option} itself: leave it out of {name}")
         for task in tasks:
             _options_for(method, task, task.seeds[0]).settled()
+        with needs_extra("train"):
+            import solitaire_agents.training.launch  # noqa: F401
         return _with_classes(method)
     try:
         inspect.signature(method).bind("task", "seed")

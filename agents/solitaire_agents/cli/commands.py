@@ -46,9 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _messages_on_stderr(), handled_by(signal.default_int_handler):
             _command(argv[0]).run(parse(argv))
     except (InputError, OSError) as error:
-        names_a_file = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}." if names_a_file else error  # type: ignore[union-attr]
-        print("error:", *str(cause).splitlines(), *getattr(error, "__notes__", ()), file=sys.stderr)
+        print("error:", _one_line(error), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt as interrupt:
         advice = getattr(interrupt, "__notes__", ["Run the same command to start again."])
@@ -61,6 +59,16 @@ def parse(argv: Sequence[str]) -> Any:
     """The `Options` that a command line sets. Nothing is run."""
     name, *flags = argv
     return read_flags(_command(name).Options, flags, f"{PROGRAM} {name}")
+
+
+def _one_line(error: Exception) -> str:
+    """Its cause, and then any advice on how to go on."""
+    line = " ".join(str(error).splitlines())
+    if isinstance(error, OSError) and error.filename:
+        line = f"{error.filename}: {error.strerror}."
+    for advice in getattr(error, "__notes__", ()):
+        line += f" {advice}" if line.endswith((".", "?")) else f". {advice}"
+    return line
 
 
 @contextlib.contextmanager
