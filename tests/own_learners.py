@@ -117,8 +117,8 @@ class Averaging(Replaying):
         own = self.others["critics"][0].bias
         Path(f"own-{rank}").write_text(str(own.item()))
         report = {"env_steps": 1, "own": own.item()}
-        for weights in (self.policy.module.heads.bias, own):
-            weights.data += rank + 1
+        for tensor in (self.policy.module.heads.bias, own, *self.policy.buffers()):
+            tensor.data += rank + 1
         return report
 
 

@@ -11,7 +11,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from own_learners import Replaying
-from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate
+from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate, train
 from solitaire_agents.benchmarking import references
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.evaluation.statistics import Interval, mean_interval, wilson_interval
@@ -170,6 +170,34 @@ def test_an_entry_that_falls_short_says_how_and_has_no_rank():
         assert all(it in shown for it in ("1 of 5 tasks", "1 of 5 seeds", "196,609"))
     assert "over budget" in rows_of(leaderboard, "borrowed")[GAME]["falls_short"]
     assert "long falls short: over budget" in str(leaderboard[GAME])
+
+
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_the_steps_of_init_are_added_to_those_that_a_method_yields(is_trained, tiny):
+    parent = train(TrainOptions(game=GAME, policy="mlp", checks=1, **tiny))
+
+    def fine_tuning(task, seed):
+        network = ActorCritic(SB3VecEnv(GAME, 1), init=f"{parent}@last")
+        if is_trained:
+            network.module.value_net.bias.data += 1
+        yield 100 if is_trained else 0, network
+
+    profile = benchmark({"mine": fine_tuning}, **ONE_SEED)[GAME]["mine"].profile
+    expected = 612 if is_trained else 512
+    assert (profile.lineage.env_steps, profile.curve[-1][0]) == (expected, expected)
+
+
+@pytest.mark.parametrize(("steps", "is_over"), [(196_608, False), (196_609, True)])
+def test_the_budget_may_be_spent_to_its_last_step(steps, is_over):
+    leaderboard = benchmark({"mine": lambda task, seed: [(steps, "random")]}, **ONE_SEED)
+    assert ("over budget" in str(leaderboard)) == is_over
+
+
+def test_the_references_are_ranked_within_their_help_and_the_best_come_first():
+    rows = csv.DictReader(io.StringIO(benchmark().to_csv()))
+    overall = [row for row in rows if row["task"] == "overall"]
+    unaided = [(row["method"], row["rank"]) for row in overall if row["help"] == "none"]
+    assert unaided == [("ppo-piles", "1"), ("ppo-mlp", "2"), ("random", "3")]
 
 
 def test_overall_is_the_mean_share_of_the_ceiling_and_like_is_ranked_with_like():

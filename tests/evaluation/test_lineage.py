@@ -156,3 +156,13 @@ def test_compare_refuses_a_game_whose_moves_do_not_lead_to_its_end(edit):
     file.write_text("".join(json.dumps(line) + "\n" for line in lines))
     with pytest.raises(InputError, match=f"line {place + 1} is no true game"):
         compare("out")
+
+
+def test_the_steps_after_the_best_check_count_too_and_a_named_check_counts_its_own(monkeypatch):
+    win_rates = iter([0, 0.1, 0.9, 0.2, 0.2])  # The first is the dry run's.
+    monkeypatch.setattr(
+        "solitaire_agents.training.checks.Checker._win_rate", lambda *_: next(win_rates)
+    )
+    trained("run", steps=192, checks=3)
+    assert (facts_of("run")["best_check"], facts_of("run")["env_steps"]) == (64, 192)
+    assert facts_of("run@128")["env_steps"] == 128

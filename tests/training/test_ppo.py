@@ -164,3 +164,25 @@ def test_a_forked_child_trains_as_its_parent_did(tiny):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         there = pool.apply_async(train, [options]).get(PATIENCE)
     assert read_run(there, "last").weights.digest == read_run(here, "last").weights.digest
+
+
+def test_the_games_that_are_dropped_are_those_whose_returns_held_no_surprise(tiny):
+    is_decided = np.arange(tiny["envs"]) % 2 == 0
+    has_new_deal, before = [], {}
+
+    def fix_the_surprises(model):
+        rollout = model.rollout_buffer
+        rollout.expected[:] = rollout.returns + np.where(is_decided, 0, 1)
+        before["is_old"] = ~(rollout.episode_starts.any(axis=0) | model._last_episode_starts)
+        before["keys"] = model.env.states.keys()
+
+    def compare_positions(model):
+        if before:
+            has_new_deal.append(model.env.states.keys() != before["keys"])
+            assert not has_new_deal[-1][~before["is_old"]].any()
+
+    watching = Calling(rollout_end=fix_the_surprises, rollout_start=compare_positions)
+    options = TrainOptions(game="castle_mount", policy="mlp", drop_decided=True, checks=1, **tiny)
+    train(options, callback=watching)
+    assert not np.array(has_new_deal)[:, ~is_decided].any()
+    assert np.array(has_new_deal)[:, is_decided].mean() > 0.5

@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 
 from agent_support import flags
 from own_learners import SMALL, Troubled
-from own_networks import Ahead
+from own_networks import Ahead, Layered
 from processes import PATIENCE, python, wait_until, waiting_workers
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.storage.checkpoints import POLICY, read_history
@@ -81,6 +81,13 @@ def test_every_network_is_averaged_and_each_process_has_its_own_games(processes,
     assert read_history(run, POLICY).checks[-1]["own"] == mean
     assert len({Path(f"own-{rank}").read_text() for rank in range(processes)}) == 1
     assert Path("deals-0").read_text() != Path("deals-1").read_text()
+
+
+@slow
+def test_buffers_are_averaged_too():
+    options = {"policy": Layered, "policy_options": {"layer": "batch_norm"}, "steps": 4}
+    run = train(dataclasses.replace(TROUBLED, learner="own_learners:Averaging", **options))
+    np.testing.assert_allclose(last_weights(run).arrays["layer.running_mean"], 2 * 1.5)
 
 
 @slow

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from agent_support import checkpoint, flags
-from solitaire_agents import TrainOptions, evaluate, train
+from solitaire_agents import SB3Policy, SB3VecEnv, TrainOptions, evaluate, train
 from solitaire_agents.cli import main, parse
 from solitaire_agents.storage import runs
 from solitaire_agents.storage.runs import find_run, read_run
@@ -336,3 +336,22 @@ def test_the_second_stage_of_a_version_3_run_keeps_its_four_finalists(tiny):
 def test_the_flat_networks_rounds_are_longer_only_on_several_processes(processes, steps):
     options = TrainOptions(policy="mlp", processes=processes).settled()
     assert options.envs * options.rollout_steps == steps
+
+
+def test_castle_mounts_default_recipe_is_the_tuned_one():
+    options = read_run(
+        train(TrainOptions(game="castle_mount", steps=1, envs=16, validation_deals=1))
+    ).options
+    assert options["policy_options"] == {"sweeps": 3}
+    tuned = {"optimizer": "soap", "drop_decided": True, "batch_size": 256, "gamma": 0.9985}
+    assert (tuned | {"learning_rate": 3e-3, "value_weight": 1000}).items() <= options.items()
+    settings = SB3Policy.settings(SB3VecEnv("castle_mount", 256, observation="cards"))
+    assert settings["policy_kwargs"]["optimizer_kwargs"]["weight_decay"] == 0.1
+
+
+def test_a_trained_network_starts_at_a_tenth_of_the_rate(tiny):
+    new, tuned = (
+        train(TrainOptions(init=init, **tiny | {"steps": 1})) for init in (None, "pretrained")
+    )
+    rates = [read_run(run).options["learning_rate"] for run in (new, tuned)]
+    assert rates[1] == pytest.approx(rates[0] / 10)
