@@ -2,14 +2,14 @@
 
 from safetensors.numpy import load_file
 
-from solitaire_agents.networks.design import design_of
-from solitaire_agents.networks.playing import playing_network
+from solitaire_agents.networks.inference import inference_network
+from solitaire_agents.networks.spec import spec_of_run
 from solitaire_agents.storage.runs import find_run
 
 
 def network_of(run, weights=None, reward=None):
     arrays = (weights or run.weights).arrays
-    return playing_network(design_of(run), run.rules, reward or run.options["reward"], arrays)
+    return inference_network(spec_of_run(run), run.rules, reward or run.options["reward"], arrays)
 
 
 def shipped_network(rules):

@@ -87,7 +87,7 @@ class WithExtraState(torch.nn.Identity):
 
 
 def multiplying(matrix):
-    return Layer(lambda self, it: it @ self.matrix, matrix=matrix)
+    return Layer(lambda self, x: x @ self.matrix, matrix=matrix)
 
 
 def noise(self, inputs):
@@ -101,25 +101,25 @@ LAYERS = {
     "bfloat16": nn.Identity,
     "half": nn.Identity,
     "frozen_infinity": lambda: Layer(
-        lambda self, it: it.maximum(self.floor),
+        lambda self, x: x.maximum(self.floor),
         floor=nn.Parameter(torch.tensor(-np.inf), requires_grad=False),
     ),
     "lazy": lambda: nn.LazyLinear(8),
     "batch_norm": lambda: nn.BatchNorm1d(8),
     "spectral_norm": lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(8, 8)),
     "transformer": lambda: Layer(
-        lambda self, it: self.encoder(it.view(-1, 2, 4)).flatten(1),
+        lambda self, x: self.encoder(x.view(-1, 2, 4)).flatten(1),
         encoder=nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
     ),
     "sparse": lambda: Layer(
-        lambda self, it: it + self.table((it[:, 0] > 0).long()),
+        lambda self, x: x + self.table((x[:, 0] > 0).long()),
         table=nn.Embedding(2, 8, max_norm=1, sparse=True),
     ),
     "infinite_buffer": lambda: Layer(
-        lambda self, it: (it + self.mask).softmax(1), {"mask": torch.tensor([0] * 7 + [-np.inf])}
+        lambda self, x: (x + self.mask).softmax(1), {"mask": torch.tensor([0] * 7 + [-np.inf])}
     ),
     "odd_names": lambda: Layer(
-        lambda self, it: it * self.named["optimizer/0/step"],
+        lambda self, x: x * self.named["optimizer/0/step"],
         named=nn.ParameterDict({"optimizer/0/step": torch.ones(8), "unused": torch.ones(1)}),
     ),
     "by_row": lambda: multiplying(nn.Parameter(torch.randn(8, 8))),
@@ -127,5 +127,5 @@ LAYERS = {
     "noisy": lambda: Layer(noise, own=torch.Generator(), rng=np.random.default_rng()),
     "unsaved": lambda: multiplying(torch.randn(8, 8)),
     "extra_state": WithExtraState,
-    "sparse_buffer": lambda: Layer(lambda _, it: it, {"graph": torch.eye(2).to_sparse()}),
+    "sparse_buffer": lambda: Layer(lambda _, x: x, {"graph": torch.eye(2).to_sparse()}),
 }

@@ -4,9 +4,11 @@ Each check returns a plain Python value, which callers must use in place of what
 a small NumPy integer overflows in silence, and JSON refuses every NumPy number.
 """
 
+import contextlib
 import itertools
 import math
-from collections.abc import Collection, Iterable, Mapping
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +18,22 @@ from numpy.typing import NDArray
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause, fit to show without a traceback."""
+
+
+@contextlib.contextmanager
+def reading(where: object) -> Iterator[None]:
+    """Turn any fault in reading or parsing a stored file into one line that says `where`."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"cannot read {where}: it has no {error}") from error
+    except Exception as error:  # Each format's library has errors of its own.
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {where}: {cause}") from error
+
+
+def one_line(value: object) -> str:
+    return " ".join(str(value).split())
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
@@ -67,6 +85,12 @@ def as_list(name: str, given: Any, most: int, *, in_order: bool = False) -> list
     if len(listed) > most:
         raise InputError(f"too many {name}: the limit is {most:,}")
     return listed
+
+
+def as_one_or_more(name: str, given: Any, most: int) -> list[Any]:
+    """Like `as_list`, but a lone value stands for a list of one."""
+    is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
+    return [given] if is_one else as_list(name, given, most)
 
 
 def as_array(name: str, given: Any) -> NDArray[Any]:

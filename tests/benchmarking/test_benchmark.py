@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO
 from own_learners import Replaying
 from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate, train
 from solitaire_agents.benchmarking import references
-from solitaire_agents.benchmarking.leaderboard import Leaderboard
+from solitaire_agents.benchmarking.standings import Standings
 from solitaire_agents.evaluation.statistics import Interval, mean_interval, wilson_interval
 from solitaire_agents.storage.runs import read_run
 from solitaire_envs.errors import InputError
@@ -30,7 +30,7 @@ pytestmark = pytest.mark.usefixtures("without_charts")
 @pytest.fixture(autouse=True)
 def without_the_figure(monkeypatch, request):
     if not request.node.get_closest_marker("slow"):
-        monkeypatch.setattr(Leaderboard, "save_curves", lambda *_: None)
+        monkeypatch.setattr(Standings, "save_curves", lambda *_: None)
 
 
 class Choosing:
@@ -59,8 +59,8 @@ def logged(task, seed):
     yield task.steps, Choosing(seed == 0)
 
 
-def rows_of(leaderboard, method):
-    rows = csv.DictReader(io.StringIO(leaderboard.to_csv()))
+def rows_of(standings, method):
+    rows = csv.DictReader(io.StringIO(standings.to_csv()))
     return {row["task"]: row for row in rows if row["method"] == method}
 
 
@@ -111,7 +111,7 @@ def test_the_curve_is_on_validation_and_only_the_last_agent_plays_test():
     results = benchmark({"mine": improving}, **TWO_SEEDS)[GAME]
     checks = evaluate(GAME, ["random", "heuristic"], "validation:200", progress=False)
     curve = [(0, checks["random"].win_rate), (196_608, checks["heuristic"].win_rate)]
-    assert [it.profile.curve for it in results.groups["mine"].members] == [curve, curve]
+    assert [score.profile.curve for score in results.groups["mine"].members] == [curve, curve]
     assert results.difference("mine", "heuristic").only_first == []
     assert results.difference("mine", "heuristic").only_second == []
 
@@ -139,7 +139,7 @@ def test_an_agent_is_scored_as_it_was_yielded():
     assert results["tidy"].wins == evaluate(GAME, {"it": Choosing()}, "test:1000")["it"].wins
     checks = evaluate(GAME, [Choosing(), Choosing(False)], "validation:200", progress=False)
     assert [rate for _, rate in results["own"].profile.curve] == [
-        it.win_rate for it in checks.values()
+        score.win_rate for score in checks.values()
     ]
     assert results["ours"].wins > 0
     with pytest.raises(InputError, match="changed its agent after the last yield"):
@@ -148,12 +148,12 @@ def test_an_agent_is_scored_as_it_was_yielded():
 
 def test_train_options_are_scored_by_their_last_weights():
     options = TrainOptions(policy="mlp", learner=Replaying, steps=64, envs=8)
-    leaderboard = benchmark({"mine": options}, out="bench", **ONE_SEED)
+    standings = benchmark({"mine": options}, out="bench", **ONE_SEED)
     run = f"bench/mine/{GAME}/seed-0/run"
     expected = evaluate(GAME, f"{run}@last", "test:1000", progress=False)[f"{run}@last"]
-    assert np.array_equal(leaderboard[GAME]["mine"].won, expected.won)
-    assert leaderboard[GAME]["mine"].profile.curve == read_run(Path(run)).curve
-    assert rows_of(leaderboard, "mine")[GAME]["help"] == "none"
+    assert np.array_equal(standings[GAME]["mine"].won, expected.won)
+    assert standings[GAME]["mine"].profile.curve == read_run(Path(run)).curve
+    assert rows_of(standings, "mine")[GAME]["help"] == "none"
 
 
 def test_an_entry_that_falls_short_says_how_and_has_no_rank():
@@ -163,13 +163,13 @@ def test_an_entry_that_falls_short_says_how_and_has_no_rank():
     def borrowing(task, seed):
         yield 1, ActorCritic(SB3VecEnv(GAME, 1, observation="cards"), init="pretrained-v1")
 
-    leaderboard = benchmark({"long": too_long, "borrowed": borrowing}, **ONE_SEED)
-    overall = rows_of(leaderboard, "long")["overall"]
+    standings = benchmark({"long": too_long, "borrowed": borrowing}, **ONE_SEED)
+    overall = rows_of(standings, "long")["overall"]
     assert (overall["rank"], overall["score"]) == ("", "")
-    for shown in (str(leaderboard), leaderboard.to_markdown(), leaderboard.to_latex()):
-        assert all(it in shown for it in ("1 of 5 tasks", "1 of 5 seeds", "196,609"))
-    assert "over budget" in rows_of(leaderboard, "borrowed")[GAME]["falls_short"]
-    assert "long falls short: over budget" in str(leaderboard[GAME])
+    for shown in (str(standings), standings.to_markdown(), standings.to_latex()):
+        assert all(part in shown for part in ("1 of 5 tasks", "1 of 5 seeds", "196,609"))
+    assert "over budget" in rows_of(standings, "borrowed")[GAME]["falls_short"]
+    assert "long falls short: over budget" in str(standings[GAME])
 
 
 @pytest.mark.parametrize("is_trained", [False, True])
@@ -189,8 +189,8 @@ def test_the_steps_of_init_are_added_to_those_that_a_method_yields(is_trained, t
 
 @pytest.mark.parametrize(("steps", "is_over"), [(196_608, False), (196_609, True)])
 def test_the_budget_may_be_spent_to_its_last_step(steps, is_over):
-    leaderboard = benchmark({"mine": lambda task, seed: [(steps, "random")]}, **ONE_SEED)
-    assert ("over budget" in str(leaderboard)) == is_over
+    standings = benchmark({"mine": lambda task, seed: [(steps, "random")]}, **ONE_SEED)
+    assert ("over budget" in str(standings)) == is_over
 
 
 def test_the_references_are_ranked_within_their_help_and_the_best_come_first():
@@ -206,12 +206,12 @@ def test_overall_is_the_mean_share_of_the_ceiling_and_like_is_ranked_with_like()
     five_seeds = {
         game: dict.fromkeys(range(5), (good if game == GAME else poor).row(game)) for game in TASKS
     }
-    leaderboard = Leaderboard([poor, good, type(good)("mixed", five_seeds)])
-    rows = rows_of(leaderboard, "mixed")
+    standings = Standings([poor, good, type(good)("mixed", five_seeds)])
+    rows = rows_of(standings, "mixed")
     shares = [float(rows[game]["score"]) / float(rows[game]["ceiling"]) for game in TASKS]
     assert float(rows["overall"]["score"]) == pytest.approx(np.mean(shares))
     assert float(rows[GAME]["ceiling"]) == 0.74
-    ranks = {it.entry.name: it.rank for it in leaderboard.places}
+    ranks = {place.entry.name: place.rank for place in standings.places}
     assert ranks == {"heuristic": 1, "mixed": 2, "random": 1}
 
 
@@ -219,7 +219,7 @@ def test_the_interval_of_a_mean_covers_it():
     rng, chances = np.random.default_rng(0), np.array([0.7, 0.01, 0.2, 0.5, 0.9])
     intervals = []
     for wins in rng.binomial(200, chances, (200, len(chances))):
-        intervals.append(mean_interval(wins / 200, [wilson_interval(it, 200) for it in wins]))
+        intervals.append(mean_interval(wins / 200, [wilson_interval(count, 200) for count in wins]))
     assert 0.91 < np.mean([low <= chances.mean() <= high for low, high in intervals]) < 0.99
     assert mean_interval([0.5], [Interval(0.4, 0.7)]) == pytest.approx((0.4, 0.7))
 
@@ -241,9 +241,9 @@ def test_help_is_read_from_our_networks_and_stated_by_others():
         f"m{place}": lambda task, seed, agent=agent: [(1, agent)]
         for place, agent in enumerate(agents.values())
     }
-    leaderboard = benchmark(methods, **ONE_SEED)
-    assert [rows_of(leaderboard, name)[GAME]["help"] for name in methods] == list(agents)
-    assert "The teacher of m4: the solver." in str(leaderboard)
+    standings = benchmark(methods, **ONE_SEED)
+    assert [rows_of(standings, name)[GAME]["help"] for name in methods] == list(agents)
+    assert "The teacher of m4: the solver." in str(standings)
 
 
 def test_an_error_keeps_its_traceback_and_every_finished_seed():
@@ -362,7 +362,7 @@ def test_a_bad_command_gets_one_line_and_writes_nothing(refusal, flags, cause):
 def test_the_advice_after_an_error_is_a_sentence_of_its_own(refusal):
     Path("my_idle_method.py").write_text("def method(task, seed):\n    return []\n")
     line = refusal("benchmark --method my_idle_method:method")
-    assert "(steps, agent). Finished seeds are kept." in line
+    assert "(steps, agent). What was finished is kept." in line
 
 
 @pytest.mark.slow

@@ -103,7 +103,7 @@ def test_a_fault_in_a_users_code_is_not_shown_as_bad_input(module, source):
 def test_ctrl_c_says_how_to_resume(capsys):
     Path("impatient.py").write_text("def agent(turn): raise KeyboardInterrupt")
     assert main(["evaluate", "--agents", "impatient:agent", "--deals", "1", "--out", "out"]) == 130
-    assert "add --resume" in capsys.readouterr().err
+    assert "--out out --resume" in capsys.readouterr().err
 
 
 def test_a_missing_extra_is_named(monkeypatch, refusal):

@@ -6,7 +6,7 @@ from solitaire_agents import Results
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.scores import OUTCOME, Score
 from solitaire_agents.storage.lineage import Lineage
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.saved_games import GAME_ENDS
 from toys import SMALL_WITH_STOCK

@@ -14,7 +14,7 @@ from solitaire_agents.cli import main, parse
 from solitaire_agents.cli.commands import COMMANDS
 from solitaire_agents.cli.play import gather
 from solitaire_agents.evaluation.reports import report
-from solitaire_agents.evaluation.reports.commands import command_line
+from solitaire_agents.evaluation.reports.shell import command_line
 
 EVALUATE = "evaluate --game castle_mount_tiny --agents random --deals 1-3"
 

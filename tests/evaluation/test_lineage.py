@@ -12,7 +12,7 @@ from evaluation.made_up import results_of, score
 from own_learners import Idle
 from own_networks import Ahead
 from solitaire_agents import TrainOptions, compare, evaluate, load_agent, train
-from solitaire_agents.evaluation.standings import curves_of
+from solitaire_agents.evaluation.scoreboard import curves_of
 from solitaire_envs.errors import InputError
 from toys import climber, lines_of
 
@@ -161,7 +161,7 @@ def test_compare_refuses_a_game_whose_moves_do_not_lead_to_its_end(edit):
 def test_the_steps_after_the_best_check_count_too_and_a_named_check_counts_its_own(monkeypatch):
     win_rates = iter([0, 0.1, 0.9, 0.2, 0.2])  # The first is the dry run's.
     monkeypatch.setattr(
-        "solitaire_agents.training.checks.Checker._win_rate", lambda *_: next(win_rates)
+        "solitaire_agents.training.phases.Phase._win_rate", lambda *_: next(win_rates)
     )
     trained("run", steps=192, checks=3)
     assert (facts_of("run")["best_check"], facts_of("run")["env_steps"]) == (64, 192)

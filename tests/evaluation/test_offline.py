@@ -60,5 +60,5 @@ def test_moves_that_do_not_replay_name_their_line(damage):
     evaluate(SMALL_WITH_STOCK, [climber], 1, out="out")
     [line] = lines_of(Path("out/games.jsonl"))
     Path("bad.jsonl").write_text(json.dumps(line | {"moves": damage(line["moves"])}))
-    with pytest.raises(InputError, match="line 1 is damaged"):
+    with pytest.raises(InputError, match=r"cannot read .*line 1"):
         list(load_episodes("bad.jsonl"))

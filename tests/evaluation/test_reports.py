@@ -21,7 +21,7 @@ from solitaire_agents.evaluation.groups import with_seed_groups
 from solitaire_agents.evaluation.reports.words import signed_percent
 from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.storage.lineage import Lineage
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict
 from toys import SMALL, SMALL_WITH_STOCK, climber, lines_of, wanderer
@@ -178,8 +178,8 @@ def test_results_of_version_1_open_however_they_were_saved():
         ("games.jsonl", lambda text: text.replace("cards_up", "x"), "has no 'cards_up'"),
         ("games.jsonl", lambda text: text.replace('"version":1', '"version":2'), "upgrade"),
         ("summary.json", lambda text: text.replace('"version": 1', '"version": 9', 1), "upgrade"),
-        ("summary.json", lambda text: text[:50], "summary.json is damaged"),
-        ("summary.json", lambda text: "7", "summary.json is damaged"),
+        ("summary.json", lambda text: text[:50], "cannot read"),
+        ("summary.json", lambda text: "7", "cannot read"),
     ],
 )
 def test_damaged_results_get_one_line(file, damage, message, refusal):

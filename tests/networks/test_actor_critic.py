@@ -61,7 +61,9 @@ def test_an_allowed_move_outranks_a_masked_one_and_a_row_with_none_is_finite(pol
         assert table[masks].min() > table[~masks].max()
     entropy = torch.distributions.Categorical(logits=logits).entropy()
     (entropy.sum() + values.sum() + returns[masks].sum()).backward()
-    assert all(it.grad.isfinite().all() for it in network.parameters() if it.grad is not None)
+    assert all(
+        param.grad.isfinite().all() for param in network.parameters() if param.grad is not None
+    )
     assert torch.equal(returns[masks.any(1)].amax(1) > -5, masks[masks.any(1)].any(1))
 
 

@@ -7,15 +7,15 @@ from agent_support import network_of
 from solitaire_agents import ActorCritic
 from solitaire_agents.learners.guide import with_only_the_win_head
 from solitaire_agents.networks import dense
-from solitaire_agents.networks.design import NETWORKS
+from solitaire_agents.networks.inference import inference_copy, inference_network
 from solitaire_agents.networks.moves import second_stage
-from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
-from solitaire_agents.networks.moves.fact_table import FIRST_RANK, GROUPS, RANKS
-from solitaire_agents.networks.moves.network import WIN_HEAD
+from solitaire_agents.networks.moves.embedding import POOLED, RANK_UNITS, WIDTH, WITH_GROUPS, embed
+from solitaire_agents.networks.moves.fact_table import RANKS
+from solitaire_agents.networks.moves.move_network import WIN_HEAD
 from solitaire_agents.networks.moves.routes import find_routes
 from solitaire_agents.networks.moves.sweep import LANES
 from solitaire_agents.networks.network import probabilities
-from solitaire_agents.networks.playing import as_it_plays, playing_network
+from solitaire_agents.networks.spec import NETWORKS
 from solitaire_agents.storage.runs import find_run
 from solitaire_envs import CASTLE_MOUNT, sample_actions
 from solitaire_envs.game.states import episodes_of
@@ -34,8 +34,8 @@ def mid_game(game):
 
 
 def new_network(game, policy="moves", **keywords):
-    shown = "features" if policy == "mlp" else "cards"
-    env = gym.make(env_id_of(GAMES[game]), observation=shown, reward="shaped")
+    observation = "features" if policy == "mlp" else "cards"
+    env = gym.make(env_id_of(GAMES[game]), observation=observation, reward="shaped")
     return ActorCritic(env, policy, **keywords)
 
 
@@ -52,15 +52,15 @@ def in_training(game, policy="moves", **options):
 @pytest.mark.parametrize(
     ("policy", "options"),
     [
-        *((it, {}) for it in NETWORKS if it != "moves"),
-        *(("moves", {"sweeps": it}) for it in (0, 2)),
+        *((name, {}) for name in NETWORKS if name != "moves"),
+        *(("moves", {"sweeps": sweeps}) for sweeps in (0, 2)),
     ],
 )
 def test_a_network_plays_as_it_trained_and_keeps_to_the_mask(game, policy, options):
     states, network = mid_game(game), in_training(game, policy, **options)
-    trained, playing = network(states), as_it_plays(network)
-    with playing.playing():
-        played = playing.judge(states)
+    trained, playing = network(states), inference_copy(network)
+    with playing.inference_mode():
+        played = playing.score_moves(states)
     np.testing.assert_allclose(played.logits, trained.logits.detach(), atol=1e-2)
     np.testing.assert_allclose(played.returns, trained.returns.detach(), atol=1e-4)
     assert not probabilities(playing.logits(states))[~states.masks()].any()
@@ -93,19 +93,19 @@ def test_the_compiled_gradient_equals_a_finite_difference(game, with_groups):
         return embed(network.setup, positions, np.zeros(4, bool), with_groups, table, True)
 
     outputs, gradient_for = embedded(table)
-    [gradient] = gradient_for(upstream := rng.standard_normal(outputs.shape, np.float32))
+    [gradient] = gradient_for(grad_output := rng.standard_normal(outputs.shape, np.float32))
     direction = np.sign(gradient) * np.float32(3e-4)
     change = (embedded(table + direction)[0] - embedded(table - direction)[0]) / 2
     expected = (gradient * direction).sum()
-    assert (change * upstream).sum() == pytest.approx(expected, rel=0.02)
+    assert (change * grad_output).sum() == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 3), (7, 16, 32), (9, 20, 37)])
 def test_a_compiled_linear_layer_is_a_matrix_product(shape):
     (rows, inner, width), rng = shape, np.random.default_rng(0)
     inputs, weight, bias, outputs = (
-        rng.standard_normal(it, np.float32)
-        for it in [(rows, inner), (inner, width), width, (rows, width)]
+        rng.standard_normal(size, np.float32)
+        for size in [(rows, inner), (inner, width), width, (rows, width)]
     )
     dense.linear(inputs, weight, bias, outputs, rows)
     np.testing.assert_allclose(outputs, inputs @ weight + bias, atol=1e-5)
@@ -127,13 +127,15 @@ def corrected_plainly(layers, sweeps, route, embedded, piles):
     def linear(name, *inputs):
         return layers.linear(f"sweeps.{name}", torch.cat(inputs, -1))
 
-    pooled, groups = map(layers.normed, (embedded[:POOLED], embedded[POOLED:].view(GROUPS, WIDTH)))
-    sides = {"pile": groups[:piles], "rank": groups[FIRST_RANK : FIRST_RANK + RANKS]}
+    pooled = layers.layer_norm(embedded[:POOLED])
+    units = {"pile": embedded[POOLED:][: piles * WIDTH], "rank": embedded[RANK_UNITS:]}
+    sides = {side: layers.layer_norm(units[side].view(-1, WIDTH)) for side in units}
     context = dict(zip(sides, linear("context", pooled).chunk(2), strict=True))
     totals, faces = dict.fromkeys(sides, 0), torch.zeros(4 * RANKS, LANES)
     for count in range(sweeps):
         gates = [
-            linear(f"{count}.{it}_gates", sides[it]).view(-1, LANES) for it in ("rank", "pile")
+            linear(f"{count}.{side}_gates", sides[side]).view(-1, LANES)
+            for side in ("rank", "pile")
         ]
         inputs = torch.cat([linear(f"{count}.face_gates", faces) if count else faces, *gates])
         sizes, table = [4 * RANKS, 3 * RANKS, 2 * piles], layers.weights(f"sweeps.{count}.table")
@@ -153,15 +155,16 @@ def test_the_second_stage_and_its_gradients_are_those_of_plain_torch(game, sweep
     positions = episodes_of(mid_game(game)[:2])["position"].copy()
     routes = find_routes(setup, positions)
     assert routes["length"].tolist() == positions["height"].sum(1).tolist()
-    embedded = torch.rand(2, POOLED + GROUPS * WIDTH, requires_grad=True)
-    inputs, upstream = [embedded, *layers.sweeps.parameters()], 100 * torch.randn(2, 3)
+    embedded = torch.rand(2, WITH_GROUPS, requires_grad=True)
+    inputs, grad_output = [embedded, *layers.sweeps.parameters()], 100 * torch.randn(2, 3)
     compiled = second_stage.corrections(setup, layers, sweeps, positions, embedded)
     plain = [
-        corrected_plainly(layers, sweeps, *it, setup.rules.piles)
-        for it in zip(routes, embedded, strict=True)
+        corrected_plainly(layers, sweeps, *inputs_of_one, setup.rules.piles)
+        for inputs_of_one in zip(routes, embedded, strict=True)
     ]
     both = (
-        [it, *torch.autograd.grad(it, inputs, upstream)] for it in (compiled, torch.stack(plain))
+        [output, *torch.autograd.grad(output, inputs, grad_output)]
+        for output in (compiled, torch.stack(plain))
     )
     for ours, wanted in zip(*both, strict=True):
         assert wanted.any()
@@ -171,8 +174,8 @@ def test_the_second_stage_and_its_gradients_are_those_of_plain_torch(game, sweep
 @pytest.mark.parametrize("options", [{}, {"finalists": 4}])
 def test_a_new_second_stage_judges_its_finalists_as_the_first_stage_did(options):
     run, states = find_run("pretrained-v3", CASTLE_MOUNT), mid_game("castle_mount")
-    grown = as_it_plays(new_network("castle_mount", init="pretrained-v3", sweeps=2, **options))
-    before, after = (-np.sort(-it.logits(states)) for it in (network_of(run), grown))
+    grown = inference_copy(new_network("castle_mount", init="pretrained-v3", sweeps=2, **options))
+    before, after = (-np.sort(-network.logits(states)) for network in (network_of(run), grown))
     assert np.isfinite(before[:, 4]).any()
     before[:, options.get("finalists", before.shape[1]) :] = -np.inf
     np.testing.assert_allclose(after, before, atol=1e-3)
@@ -181,7 +184,7 @@ def test_a_new_second_stage_judges_its_finalists_as_the_first_stage_did(options)
 @pytest.mark.parametrize("options", [{}, {"finalists": 4}])
 def test_a_second_stage_judges_a_state_alike_in_any_batch(options):
     states = mid_game("castle_mount")
-    network = as_it_plays(in_training("castle_mount", sweeps=2, **options))
+    network = inference_copy(in_training("castle_mount", sweeps=2, **options))
     alone = [network.logits(states[row])[0] for row in range(len(states))]
     np.testing.assert_array_equal(alone, network.logits(states))
 
@@ -192,18 +195,18 @@ def test_a_second_stage_judges_a_state_alike_in_any_batch(options):
 def test_a_search_uses_the_first_stage_alone_only_if_that_picks_a_few_moves(options, uses_both):
     network = in_training("castle_mount", sweeps=1, **options)
     positions = episodes_of(mid_game("castle_mount"))["position"].copy()
-    before = as_it_plays(network).value(positions)
+    before = inference_copy(network).value(positions)
     network.module.sweeps.heads.bias.data += 1
-    assert (as_it_plays(network).value(positions) != before).all() == uses_both
+    assert (inference_copy(network).value(positions) != before).all() == uses_both
 
 
 def test_a_guide_with_a_second_stage_values_a_position_at_its_chance_to_win():
     network = in_training("mount_olympus", sweeps=1)
     weights = with_only_the_win_head(network.weights())
-    guide = playing_network(network.design, network.setup.rules, "win", weights)
+    guide = inference_network(network.spec, network.setup.rules, "win", weights)
     positions = episodes_of(mid_game("mount_olympus"))["position"].copy()
-    chances = guide.layers.sigmoid(guide.search_heads(positions)[WIN_HEAD])
-    np.testing.assert_array_equal(guide.value(positions), chances)
+    probs = guide.layers.sigmoid(guide.search_heads(positions)[WIN_HEAD])
+    np.testing.assert_array_equal(guide.value(positions), probs)
 
 
 def test_a_mask_may_leave_a_second_stage_nothing_to_judge():

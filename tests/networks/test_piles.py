@@ -14,7 +14,7 @@ every_game = pytest.mark.parametrize("rules", BUILT_IN.values(), ids=BUILT_IN)
 
 def observations_of(rules):
     states, rng = (
-        States.from_games([Game(rules, it) for it in range(1, 9)]),
+        States.from_games([Game(rules, deal) for deal in range(1, 9)]),
         np.random.default_rng(0),
     )
     for _ in range(30):
@@ -28,7 +28,9 @@ def test_links_sum_as_a_matrix_of_ones_does_and_have_its_gradients():
     table = torch.arange(10.0).double().view(5, 2).requires_grad_()
     torch.testing.assert_close(links.gather(table), matrix @ table)
     torch.testing.assert_close(links.scatter(table[:3]), matrix.T @ table[:3])
-    assert torch.autograd.gradcheck(lambda it: links.scatter(links.gather(it).square()), table)
+    assert torch.autograd.gradcheck(
+        lambda nodes: links.scatter(links.gather(nodes).square()), table
+    )
 
 
 def plain_runs(pile, step):

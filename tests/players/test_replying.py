@@ -10,7 +10,7 @@ from solitaire_agents import compare, evaluate
 from solitaire_agents.players import own
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.players.own import AgentError
-from solitaire_agents.players.table import seat
+from solitaire_agents.players.turns import initial_states
 from solitaire_envs import MOUNT_OLYMPUS, Game, TextWrapper
 from solitaire_envs.errors import InputError
 from solitaire_envs.text.saved_games import read_games
@@ -90,9 +90,11 @@ def test_replies_in_batches_play_the_same_games_in_far_fewer_calls():
     single, batched = Talker(), BatchTalker()
     single.reply = hesitant_reply
     evaluate(SMALL, {"single": single, "batched": batched}, "1-20", out=OUT)
-    games = {(it.agent, it.deal): (it.moves, it.replies) for it in read_games(OUT)}
+    games = {(game.agent, game.deal): (game.moves, game.replies) for game in read_games(OUT)}
     assert all(games["single", deal] == games["batched", deal] for deal in range(1, 21))
-    replies = [it for deal in range(1, 21) for turn in games["batched", deal][1] for it in turn]
+    replies = [
+        reply for deal in range(1, 21) for turn in games["batched", deal][1] for reply in turn
+    ]
     assert len(replies) == sum(batched.sizes) > 3 * len(batched.sizes)
 
 
@@ -170,7 +172,7 @@ def test_replies_that_an_earlier_version_saved_still_open():
 def test_damaged_replies_are_refused(replies):
     evaluate(SMALL, [wanderer], 1, out=OUT)
     GAMES.write_text(json.dumps(lines_of(GAMES)[0] | {"replies": replies}))
-    with pytest.raises(InputError, match="line 1 is damaged: its replies"):
+    with pytest.raises(InputError, match="line 1: its replies"):
         list(read_games(OUT))
 
 
@@ -197,7 +199,7 @@ def test_an_assessment_is_checked():
         agent = Batched()
         agent.assess = lambda observation, mask: answer(mask)
         agent = find_agent(agent, SMALL)
-        return agent.assess(seat(agent, [Game(SMALL, 1)]))
+        return agent.assess(initial_states(agent, [Game(SMALL, 1)]))
 
     chances, value = assessed(lambda mask: (list(mask / mask.sum()), np.float32(0.5)))
     assert (chances.sum(), value) == (pytest.approx(1), 0.5)

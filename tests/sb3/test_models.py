@@ -42,7 +42,7 @@ OFF_POLICY = {"buffer_size": 100, "learning_starts": 8}
 @pytest.mark.parametrize(
     ("algorithm", "options"),
     [
-        *((it, {"n_steps": 16, "batch_size": 16}) for it in (sb3.PPO, sb3_contrib.MaskablePPO)),
+        *((ppo, {"n_steps": 16, "batch_size": 16}) for ppo in (sb3.PPO, sb3_contrib.MaskablePPO)),
         *((sb3.A2C, {}), (sb3.DQN, OFF_POLICY), (sb3_contrib.QRDQN, OFF_POLICY)),
     ],
 )
@@ -104,7 +104,7 @@ def test_a_model_trained_with_the_mask_in_its_observation_plays(agent):
 
 def test_a_wrapper_that_changes_observations_and_not_their_space_is_refused():
     env = SolitaireEnv(SMALL)
-    halved = gym.wrappers.TransformObservation(env, lambda it: it / 2, env.observation_space)
+    halved = gym.wrappers.TransformObservation(env, lambda obs: obs / 2, env.observation_space)
     sb3_contrib.MaskablePPO("MlpPolicy", halved, **BRIEFLY).learn(16).save("model.zip")
     with pytest.raises(InputError, match=r"changed observations.*agent of your own"):
         evaluate(SMALL, ["model.zip"], 1)

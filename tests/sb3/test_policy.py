@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from own_networks import Ahead
 from solitaire_agents import SB3Policy, SB3VecEnv, evaluate
-from solitaire_agents.sb3.rollouts import Outlook, Rollouts
+from solitaire_agents.sb3.rollouts import Rollouts, StepExtras
 from solitaire_envs.errors import InputError
 
 pytestmark = [
@@ -62,9 +62,9 @@ def test_moves_are_drawn_as_often_as_their_chances_say():
     masks = np.ones((20_000, envs.action_space.n), bool)
     masks[:, 5:] = False
     actions, _, log_probs = policy(seen.expand(len(masks), -1), action_masks=masks)
-    chances = policy.get_distribution(seen, masks[:1]).distribution.probs[0].detach()
-    np.testing.assert_allclose(np.bincount(actions) / len(masks), chances[:5], atol=0.015)
-    torch.testing.assert_close(log_probs.exp(), chances[actions])
+    probs = policy.get_distribution(seen, masks[:1]).distribution.probs[0].detach()
+    np.testing.assert_allclose(np.bincount(actions) / len(masks), probs[:5], atol=0.015)
+    torch.testing.assert_close(log_probs.exp(), probs[actions])
 
 
 def test_a_return_follows_the_likeliest_move_and_stops_at_a_games_end():
@@ -73,7 +73,7 @@ def test_a_return_follows_the_likeliest_move_and_stops_at_a_games_end():
 
     def values(expected, greedy):
         value = torch.ones(1)
-        value.outlook = Outlook(np.ones((1, 1), bool), value, expected, greedy)
+        value.extras = StepExtras(np.ones((1, 1), bool), value, expected, greedy)
         return value
 
     for reward, is_first, expected, greedy in [(1, 1, 0, 0), (2, 0, 3, 5), (4, 1, 0, 0)]:

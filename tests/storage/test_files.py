@@ -39,11 +39,13 @@ def test_a_failed_write_keeps_the_old_file_and_names_it(monkeypatch):
     fill_the_disk_after(0, monkeypatch)
     with pytest.raises(OSError, match="No space left on device: 'file'"):
         write_atomically(Path("file"), "new")
-    assert [(it.name, it.read_text()) for it in Path().iterdir()] == [("file", "old")]
+    assert [(file.name, file.read_text()) for file in Path().iterdir()] == [("file", "old")]
 
 
 def test_a_full_disk_in_training_says_how_to_go_on(tiny, refusal, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.cli.train.train", lambda it: train(it, progress=False))
+    monkeypatch.setattr(
+        "solitaire_agents.cli.train.train", lambda options: train(options, progress=False)
+    )
     fill_the_disk_after(8, monkeypatch)
     message = refusal(f"train {flags(tiny)} --out run")
     assert message.startswith("error: run")

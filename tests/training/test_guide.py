@@ -14,7 +14,7 @@ from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.checkpoints import GUIDE, read_history
 from solitaire_agents.storage.runs import read_run
 from solitaire_agents.storage.weights import read_weights
-from solitaire_agents.training.checks import Checker
+from solitaire_agents.training.phases import GuidePhase
 from solitaire_envs import Game
 from solitaire_envs.game.game import position_of
 from solitaire_envs.rules.games import MOUNT_OLYMPUS
@@ -32,7 +32,9 @@ def few_games_at_once(monkeypatch):
 @pytest.fixture
 def validating_well(monkeypatch):
     """Each check of a guide beats the search without one."""
-    monkeypatch.setattr(Checker, "_search_win_rate", lambda _, __, reward: float(reward == "win"))
+    monkeypatch.setattr(
+        GuidePhase, "_search_win_rate", lambda _, __, reward: float(reward == "win")
+    )
 
 
 def guide_value(folder):
@@ -105,7 +107,7 @@ def test_resuming_never_replaces_a_guide_that_has_lost_its_checkpoint(resume, tm
     (tmp_path / "guide-checkpoint.safetensors").unlink()
     before = (tmp_path / "guide.safetensors").read_bytes()
     assert resume(tmp_path) == 2
-    assert "cannot read guide-checkpoint.safetensors" in capsys.readouterr().err
+    assert "guide-checkpoint.safetensors" in capsys.readouterr().err
     assert (tmp_path / "guide.safetensors").read_bytes() == before
 
 

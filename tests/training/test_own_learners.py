@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from own_learners import SMALL, Converging, Replaying, Troubled
 from own_networks import Ahead
 from solitaire_agents import ActorCritic, TrainOptions, evaluate, train
-from solitaire_agents.networks.design import NETWORKS
+from solitaire_agents.networks.spec import NETWORKS
 from solitaire_agents.storage import files
 from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.packing import pack, unpack
@@ -73,7 +73,7 @@ def test_the_command_takes_a_learner_and_its_stored_command_resumes(command, res
         ("own_learners:Reporting --learner-options env_steps=0", "a whole number above 0"),
         ("own_learners:Reporting --learner-options env_steps=1 loss=low", "loss as str"),
         ("own_learners:Reporting --learner-options env_steps=1 seconds=1", "named 'seconds'"),
-        ("own_learners:Hoarding", "['parts'][1] is Judgement"),
+        ("own_learners:Hoarding", "['parts'][1] is ScoredMoves"),
     ],
 )
 def test_a_bad_learner_gets_one_line_and_leaves_no_folder(learner, cause, refusal):
@@ -97,7 +97,7 @@ def test_a_run_that_stops_ends_as_if_it_never_had(trouble, error, steps_saved, u
     assert trouble != "raise" or "self.envs.step([-1])" in "".join(
         traceback.format_exception(caught.value)
     )
-    assert read_history(Path("run"), POLICY).work == steps_saved
+    assert read_history(Path("run"), POLICY).steps == steps_saved
     assert "unfinished" in str(evaluate(SMALL["game"], ["run"], 1))
     Path("trouble").unlink()
     assert kept(train(TROUBLED)) == kept(unbroken)
@@ -113,7 +113,7 @@ def test_a_kill_between_any_two_writes_loses_nothing(unbroken, monkeypatch):
         draft.replace(path)
 
     monkeypatch.setattr(files, "_replace", replace_some)
-    monkeypatch.setattr("solitaire_agents.training.checks.charts.render", lambda *_: b"")
+    monkeypatch.setattr("solitaire_agents.training.phases.charts.render", lambda *_: b"")
     for writes in range(4, 100):  # Each try gets one write further than the last.
         writes_left = iter(range(writes, -100, -1))
         try:
@@ -125,7 +125,7 @@ def test_a_kill_between_any_two_writes_loses_nothing(unbroken, monkeypatch):
     assert kept("run") == kept(unbroken)
 
 
-def test_a_run_is_a_good_guest(unbroken):
+def test_a_run_leaves_the_callers_generators_and_grad_mode_alone(unbroken):
     def states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
@@ -179,8 +179,8 @@ def test_a_policy_lists_moves_by_row_and_passes_over_a_row_that_has_ended(name):
         states = States.concatenate(
             [states[0], states[1].step(states[1].masks().argmin(1))[0], states[2]]
         )
-    shown = "features" if name == "mlp" else "cards"
-    policy = ActorCritic(gym.make("CastleMountTiny-v0", observation=shown), name)
+    observation = "features" if name == "mlp" else "cards"
+    policy = ActorCritic(gym.make("CastleMountTiny-v0", observation=observation), name)
     rows, actions, logits, returns = policy(states)
     assert set(rows) == {0, 2}
     assert sorted(zip(rows, actions, strict=True)) == list(zip(rows, actions, strict=True))

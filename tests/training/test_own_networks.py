@@ -28,7 +28,7 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
     folder = train(TrainOptions(**options), progress=False)
     assert resume(folder) == 0
     agents = [folder, f"{folder}+sample", f"{folder}+search:300"]
-    assert all(it.ends["illegal"] == 0 for it in evaluate(GAME, agents, "1-3").values())
+    assert all(score.ends["illegal"] == 0 for score in evaluate(GAME, agents, "1-3").values())
     again = train(TrainOptions(init=folder, learning_rate=1e-9, **options), progress=False)
     for name, weights in read_run(folder).weights.arrays.items():
         assert checkpoint(again)[name] == pytest.approx(weights, abs=1e-6)
@@ -121,7 +121,9 @@ def test_the_user_is_told_of_what_ppo_cannot_honour(tiny):
 
 
 def test_how_a_parameter_is_laid_out_does_not_change_what_it_learns(tiny):
-    by_row, by_column = (checkpoint(train(layered(it, tiny))) for it in ("by_row", "by_column"))
+    by_row, by_column = (
+        checkpoint(train(layered(layer, tiny))) for layer in ("by_row", "by_column")
+    )
     np.testing.assert_allclose(by_row["layer.matrix"], by_column["layer.matrix"], atol=1e-4)
 
 

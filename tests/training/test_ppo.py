@@ -84,7 +84,9 @@ def test_a_plain_mlp_learns_to_take_a_reward_which_only_the_policy_gradient_teac
 
 def test_the_rate_falls_in_a_line_unless_a_callback_sets_its_own(tiny):
     rates = []
-    note = Calling(rollout_start=lambda it: rates.append(it.policy.optimizer.param_groups[0]["lr"]))
+    note = Calling(
+        rollout_start=lambda model: rates.append(model.policy.optimizer.param_groups[0]["lr"])
+    )
     train(TrainOptions(game=GAME, learning_rate=0.4, checks=1, policy="mlp", **tiny), callback=note)
     assert rates[1:] == pytest.approx([0.4, 0.3, 0.2])
     own = Calling(training_start=lambda model: setattr(model, "lr_schedule", lambda _: 1e-5))
@@ -104,7 +106,9 @@ def test_a_run_that_a_callback_stops_is_finished(steps, tiny):
 def test_any_of_the_librarys_settings_takes_effect(setting, tiny):
     options = TrainOptions(game=GAME, policy="mlp", checks=1, **tiny)
     changing = Calling(training_start=lambda model: vars(model).update(setting))
-    usual, changed = (read_run(train(options, callback=it), "last") for it in (Calling(), changing))
+    usual, changed = (
+        read_run(train(options, callback=callback), "last") for callback in (Calling(), changing)
+    )
     assert usual.weights.digest != changed.weights.digest
 
 
@@ -119,7 +123,7 @@ def test_soap_and_the_dropping_of_games_resume_exactly(tiny):
     with pytest.raises(KeyboardInterrupt):
         train(TrainOptions(out="run", **options), callback=Calling(step=interrupt))
     resumed, unbroken = (
-        train(TrainOptions(out=it, resume=True, **options)) for it in ("run", "new")
+        train(TrainOptions(out=out, resume=True, **options)) for out in ("run", "new")
     )
     assert read_run(resumed, "last").weights.digest == read_run(unbroken, "last").weights.digest
     assert read_history(resumed, POLICY).checks[-1]["rollout/dropped"] > 0

@@ -23,6 +23,7 @@ from processes import PATIENCE, python, wait_until, waiting_workers
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.runs import read_run
+from solitaire_agents.training.resolving import resolve
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
 
@@ -41,7 +42,11 @@ def last_weights(folder):
 
 
 def others():
-    return [it for it in psutil.Process().children() if "spawn_main" in " ".join(it.cmdline())]
+    return [
+        process
+        for process in psutil.Process().children()
+        if "spawn_main" in " ".join(process.cmdline())
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -61,13 +66,13 @@ def test_steps_and_validation_count_over_all_processes(unbroken):
 @slow
 def test_a_run_goes_on_with_another_number_of_processes(unbroken):
     longer = dataclasses.replace(TROUBLED, out=shutil.copytree(unbroken, "run"), steps=104)
-    assert dataclasses.replace(longer, processes=TrainOptions.processes).settled().processes == 2
+    assert resolve(dataclasses.replace(longer, processes=None)).processes == 2
     run = read_run(train(dataclasses.replace(longer, processes=1)))
     assert (run.curve[-1][0], run.options["earlier_processes"]) == (104, [2])
 
 
 def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.training.processes._BYTES_A_PROCESS", 10**15)
+    monkeypatch.setattr("solitaire_agents.training.distributed._BYTES_A_PROCESS", 10**15)
     assert "2 processes need more than" in refusal("train --processes 2")
 
 
@@ -76,7 +81,7 @@ def test_more_processes_than_fit_in_memory_are_refused(refusal, monkeypatch):
 def test_every_network_is_averaged_and_each_process_has_its_own_games(processes, mean):
     options = {"learner": "own_learners:Averaging", "steps": 2 * processes, "checks": 2}
     run = train(dataclasses.replace(TROUBLED, processes=processes, **options))
-    first, last = (read_run(run, it).weights.arrays["heads.bias"] for it in ("0", "last"))
+    first, last = (read_run(run, check).weights.arrays["heads.bias"] for check in ("0", "last"))
     np.testing.assert_allclose(last - first, 2 * mean, rtol=1e-6)
     assert read_history(run, POLICY).checks[-1]["own"] == mean
     assert len({Path(f"own-{rank}").read_text() for rank in range(processes)}) == 1
@@ -97,9 +102,10 @@ def test_ppo_and_the_guide_give_the_same_weights_in_a_group_on_workers(tiny):
     in_group = train(TrainOptions(seeds=[1], workers=2, **options)) / "seed-1"
     assert last_weights(in_group).digest == last_weights(alone.folder).digest
     guides = (
-        load_file(Path(it, "guide-checkpoint.safetensors")) for it in (in_group, alone.folder)
+        load_file(Path(folder, "guide-checkpoint.safetensors"))
+        for folder in (in_group, alone.folder)
     )
-    np.testing.assert_equal(*(it["table"] for it in guides))
+    np.testing.assert_equal(*(guide["table"] for guide in guides))
 
 
 @slow
@@ -126,10 +132,12 @@ def test_a_kill_of_the_command_leaves_no_process_and_the_run_resumes(unbroken):
     Path("trouble").write_text("hang")
     with python(f"{COMMAND} --processes 2", env=ENVIRONMENT) as command:
         wait_until(lambda: waiting_workers(Path()))
-        team = psutil.Process(command.pid).children()
-        assert {it.laddr.ip for each in team for it in each.net_connections()} == {"127.0.0.1"}
+        group = psutil.Process(command.pid).children()
+        assert {link.laddr.ip for each in group for link in each.net_connections()} == {"127.0.0.1"}
         command.send_signal(signal.SIGKILL)
-    wait_until(lambda: all(not it.is_running() or it.status() == "zombie" for it in team))
+    wait_until(
+        lambda: all(not process.is_running() or process.status() == "zombie" for process in group)
+    )
     Path("trouble").unlink()
     assert last_weights(train(TROUBLED)).digest == last_weights(unbroken).digest
 
@@ -156,9 +164,9 @@ def test_two_torchrun_nodes_with_no_shared_folder_give_the_same_weights(unbroken
 IMPATIENT = """
 import sys
 from solitaire_agents.cli import main
-from solitaire_agents.training import processes
+from solitaire_agents.training import distributed
 
-processes.PATIENCE_SECONDS = 5
+distributed.TIMEOUT_SECONDS = 5
 if __name__ == "__main__":
     sys.exit(main(sys.argv[1:]))
 """

@@ -16,7 +16,8 @@ from solitaire_agents import SB3Policy, SB3VecEnv, TrainOptions, evaluate, train
 from solitaire_agents.cli import main, parse
 from solitaire_agents.storage import runs
 from solitaire_agents.storage.runs import find_run, read_run
-from solitaire_agents.training.checks import Checker
+from solitaire_agents.training.phases import Phase
+from solitaire_agents.training.resolving import resolve
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import CASTLE_MOUNT, GAMES, MOUNT_OLYMPUS
 
@@ -69,12 +70,12 @@ def test_the_command_picks_a_folder_prints_a_table_and_suggests_what_works(
 
 def test_the_stored_command_gives_the_stored_options(tiny_run, tiny):
     command = json.loads((tiny_run / "config.json").read_text())["command"]
-    assert parse(shlex.split(command)[1:]).settled() == TrainOptions(**tiny).settled()
+    assert resolve(parse(shlex.split(command)[1:])) == resolve(TrainOptions(**tiny))
 
 
 def test_the_weights_kept_are_those_that_won_most(tiny, tmp_path, monkeypatch):
-    rates = iter([0, 0.1, 0.2, 0.9, 0.3, 0.3])  # The first is the rehearsal's.
-    monkeypatch.setattr(Checker, "_win_rate", lambda *_: next(rates))
+    rates = iter([0, 0.1, 0.2, 0.9, 0.3, 0.3])  # The first is the dry run's.
+    monkeypatch.setattr(Phase, "_win_rate", lambda *_: next(rates))
     run = read_run(train(TrainOptions(out=tmp_path, **tiny), progress=False))
     assert run.steps_kept == 256
     assert run.weights.digest == read_run(tmp_path, "256").weights.digest
@@ -187,7 +188,7 @@ def test_a_resume_keeps_the_settings_that_an_earlier_default_gave(tmp_path):
     alike = {"game": "castle_mount_tiny", "policy": "tokens", "envs": 32, "out": tmp_path / "run"}
     alike |= {"validation_deals": 1, "checks": 1}
     then = {"batch_size": 512, "learning_rate": 3e-3, "value_weight": 10.0, "gamma": 0.995}
-    now = TrainOptions(steps=512, resume=True, **alike).settled().stored()
+    now = vars(resolve(TrainOptions(steps=512, resume=True, **alike)))
     assert all(now[name] != value for name, value in then.items())
     train(TrainOptions(steps=512, **alike, **then))
     run = read_run(train(TrainOptions(steps=1024, resume=True, **alike)))
@@ -242,7 +243,7 @@ def test_the_checks_are_the_users_to_choose_and_each_can_be_played(tiny):
 
 @pytest.mark.usefixtures("without_charts")
 def test_a_larger_budget_extends_a_finished_run_and_keeps_its_old_table(tiny, command, monkeypatch):
-    monkeypatch.setattr(Checker, "_win_rate", lambda *_: 0)
+    monkeypatch.setattr(Phase, "_win_rate", lambda *_: 0)
     line = f"train --game castle_mount_tiny {flags(tiny)} --checks 2 --out run --resume"
     command(line)
     command(f"{line} --steps 1024")
@@ -265,7 +266,7 @@ def test_the_help_shows_each_default(capsys):
         main(["train", "--help"])
     described = " ".join(capsys.readouterr().out.split()).split(" --")
     for flag in ("gamma NUMBER PPO", "batch-size N PPO", "validation-deals N How"):
-        assert "(default" in next(it for it in described if it.startswith(flag))
+        assert "(default" in next(entry for entry in described if entry.startswith(flag))
 
 
 def test_versions_sort_as_numbers(monkeypatch):
@@ -334,7 +335,7 @@ def test_the_second_stage_of_a_version_3_run_keeps_its_four_finalists(tiny):
 
 @pytest.mark.parametrize(("processes", "steps"), [(1, 4096), (2, 12_288)])
 def test_the_flat_networks_rounds_are_longer_only_on_several_processes(processes, steps):
-    options = TrainOptions(policy="mlp", processes=processes).settled()
+    options = resolve(TrainOptions(policy="mlp", processes=processes))
     assert options.envs * options.rollout_steps == steps
 
 

@@ -4,7 +4,7 @@ from PIL import Image, ImageSequence
 
 from solitaire_agents.cli import main
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.viewer.replay import frames
+from solitaire_agents.viewer.frames import frames
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.game.game import view_of
 from solitaire_envs.text.saved_games import read_games

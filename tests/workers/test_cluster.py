@@ -21,7 +21,7 @@ from solitaire_agents import TrainOptions, benchmark, evaluate, train
 from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.players.own import AgentError
 from solitaire_agents.storage.runs import read_run
-from solitaire_agents.workers import cluster, running
+from solitaire_agents.workers import cluster, dispatch
 from solitaire_envs.errors import InputError
 from toys import SMALL, faulty, games_of
 
@@ -58,7 +58,7 @@ def test_the_users_code_travels_and_a_library_installed_beside_it_does_not(tmp_p
     (tmp_path / "a_library-1.dist-info" / "RECORD").write_text("a_library.py,,\n")
     for module, travels in {"a_library": False, "a_script": True}.items():
         (tmp_path / f"{module}.py").write_text("def work(item):\n    return 'in the body'\n")
-        packed = running._pack(importlib.import_module(module).work, with_code=True)
+        packed = dispatch._pack(importlib.import_module(module).work, with_code=True)
         assert (b"in the body" in packed) == travels
 
 
@@ -112,7 +112,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(
         group = train(TrainOptions(seeds=[0, 1], cluster=address, **tiny))
         assert read_run(group / "seed-0").weights.digest == read_run(tiny_run).weights.digest
         last_weights = (read_run(run, "last").weights for run in (group / "seed-0", tiny_run))
-        assert len({it.digest for it in last_weights}) == 1
+        assert len({weights.digest for weights in last_weights}) == 1
         with pytest.raises(AgentError, match="failed on deal 41") as caught:
             evaluate("mount_olympus", [faulty], 41, cluster=address)
         assert "in faulty" in "".join(traceback.format_exception(caught.value))
@@ -175,8 +175,8 @@ def test_a_run_sends_its_checkpoints_home_and_a_second_worker_goes_on_from_them(
         wait_until(
             lambda: (
                 not any(
-                    psutil.pid_exists(it) and psutil.Process(it).status() != "zombie"
-                    for it in waiting_workers(tmp_path)
+                    psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"
+                    for pid in waiting_workers(tmp_path)
                 )
             )
         )

@@ -8,11 +8,11 @@ from solitaire_agents.benchmarking.tasks import TASKS
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import forbidden_uses
+from solitaire_agents.evaluation.scoreboard import Row
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.evaluation.standings import Row
 from solitaire_agents.evaluation.statistics import Interval, mean_interval
 from solitaire_agents.players.lookup import BASELINES
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.text.deals import list_deals
 
@@ -98,4 +98,4 @@ def help_of(profile: Profile) -> list[str]:
     if stated is None:
         return [_NOT_STATED, *teacher]
     kinds = filter(None, map(str.strip, str(stated).lower().split(",")))
-    return [check_choice("help", it, _STATED_HELP) for it in kinds if it != "none"] + teacher
+    return [check_choice("help", kind, _STATED_HELP) for kind in kinds if kind != "none"] + teacher

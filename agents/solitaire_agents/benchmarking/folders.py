@@ -13,11 +13,11 @@ from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.storage.files import write_atomically
-from solitaire_agents.storage.results import SUMMARY_FILE, Summary, read_summary
 from solitaire_agents.storage.runs import seed_folder
-from solitaire_envs.errors import InputError
+from solitaire_agents.storage.summary import SUMMARY_FILE, Summary, read_summary
+from solitaire_envs.errors import InputError, reading
 from solitaire_envs.text.deals import list_deals
-from solitaire_envs.text.saved_games import check_version, reading
+from solitaire_envs.text.saved_games import check_version
 
 METHOD_FILE = "method.json"
 METHOD_VERSION = 1

@@ -12,15 +12,15 @@ from solitaire_agents.benchmarking.entries import help_of
 from solitaire_agents.benchmarking.folders import FAILED_FILE, RUN_FOLDER, TEST_FOLDER
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.extras import needs_extra
 from solitaire_agents.networks.naming import find_named
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.runs import LAST, as_source
-from solitaire_agents.training import train
+from solitaire_agents.training import import_trainer, train
 from solitaire_agents.training.options import TrainOptions
-from solitaire_agents.workers.streams import Streams
+from solitaire_agents.training.resolving import resolve
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError, as_whole
 from solitaire_envs.rules.importing import IMPORT_NAME, users_code
 from solitaire_envs.text.deals import list_deals
@@ -42,9 +42,8 @@ def checked_method(name: str, method: Any, tasks: Iterable[Task]) -> Method:
             if getattr(method, option) != getattr(TrainOptions, option):
                 raise InputError(f"the benchmark sets {option} itself: leave it out of {name}")
         for task in tasks:
-            _options_for(method, task, task.seeds[0]).settled()
-        with needs_extra("train"):
-            import solitaire_agents.training.launch  # noqa: F401
+            resolve(_options_for(method, task, task.seeds[0]))
+        import_trainer()
         return _with_classes(method)
     try:
         inspect.signature(method).bind("task", "seed")
@@ -96,7 +95,7 @@ class Attempt:
             if isinstance(self.method, TrainOptions):
                 self._train_by_us(self.method, folder)
             else:
-                with Streams().seeded(self.seed):
+                with fork_rng(self.seed):
                     self._train_by_the_user(self.method, folder)
         except Exception:
             (folder / FAILED_FILE).touch()
@@ -154,7 +153,7 @@ class Attempt:
 def _lineage(agent: Agent, curve: dict[int, float]) -> Lineage:
     """It had the steps that its method says, or more if we know of more."""
     facts, known = agent.profile.trained_with, agent.profile.lineage
-    origin = known or Lineage().taught_by(*filter(None, [str(facts.get("teacher") or "")]))
+    origin = known or Lineage().with_teachers(*filter(None, [str(facts.get("teacher") or "")]))
     said, counted = max(curve), as_whole("env_steps", facts.get("env_steps", 0), 0, _MOST_STEPS)
     # A network that has left our hands counts only the steps that it started from.
     steps = max(said, counted) if origin.is_whole else said + counted

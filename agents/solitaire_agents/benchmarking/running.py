@@ -11,16 +11,16 @@ from typing import Any
 from solitaire_agents.benchmarking import folders
 from solitaire_agents.benchmarking.entries import Entry
 from solitaire_agents.benchmarking.folders import FAILED_FILE, METHOD_FILE, RUN_FOLDER, Record
-from solitaire_agents.benchmarking.leaderboard import CURVES_FILE, Leaderboard
 from solitaire_agents.benchmarking.methods import Attempt, Method, checked_method
 from solitaire_agents.benchmarking.references import references
+from solitaire_agents.benchmarking.standings import CURVES_FILE, Standings
 from solitaire_agents.benchmarking.tasks import TASKS, Task
-from solitaire_agents.storage.files import as_path, claim, claim_fresh
+from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
+from solitaire_agents.workers.dispatch import check_job_options
 from solitaire_agents.workers.identity import identity_of
 from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
-from solitaire_agents.workers.running import check_job_options
-from solitaire_envs.errors import InputError, as_list, check_choice
+from solitaire_envs.errors import InputError, as_list, as_one_or_more, check_choice
 
 _MOST_IN_A_LIST = 100
 
@@ -36,18 +36,18 @@ def benchmark(
     workers: int = 1,
     cluster: str | None = None,
     progress: bool = True,
-) -> Leaderboard:
+) -> Standings:
     """Train and score `methods`, by name. docs/benchmark.md has the options."""
     workers = check_job_options(workers, cluster, out, resume)
     chosen, shipped = _chosen(tasks, seeds), references()
     named = _checked({} if methods is None else methods, list(chosen), shipped)
     merged = _read_entries(_folders_to_merge(merge))
     if out is None and not named:
-        return Leaderboard(_joined(merged, shipped))
+        return Standings(_joined(merged, shipped))
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
         own = _read_entries(folders.method_folders(folder))
-        records = {name: _opened(folder / name, it, own) for name, it in named.items()}
+        records = {name: _opened(folder / name, method, own) for name, method in named.items()}
         shows_training = progress and workers == 1 and cluster is None
         attempts = {}
         for name, method in named.items():
@@ -58,13 +58,13 @@ def benchmark(
         try:
             _make(attempts, workers, cluster, progress)
         except BaseException as error:
-            error.add_note(f"Finished seeds are kept. To go on, give --out {folder} --resume")
+            error.add_note(resume_advice(folder))
             raise
         if attempts:
             own = _read_entries(folders.method_folders(folder))
-        leaderboard = Leaderboard(_joined(own | merged, shipped), folder)
-        leaderboard.save(folder)
-    return leaderboard
+        standings = Standings(_joined(own | merged, shipped), folder)
+        standings.save(folder)
+    return standings
 
 
 def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
@@ -78,7 +78,7 @@ def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
 
 
 def _chosen(tasks: Any, seeds: Any) -> dict[Task, list[int]]:
-    games = list(TASKS) if tasks is None else _listed("tasks", tasks)
+    games = list(TASKS) if tasks is None else as_one_or_more("tasks", tasks, _MOST_IN_A_LIST)
     asked = None if seeds is None else as_list("seeds", seeds, _MOST_IN_A_LIST)
     if not games or asked == []:
         raise InputError("choose at least one task and one seed")
@@ -86,14 +86,9 @@ def _chosen(tasks: Any, seeds: Any) -> dict[Task, list[int]]:
     for game in games:
         task = TASKS[check_choice("task", game, TASKS)]
         for seed in asked or ():
-            check_choice("seed", str(seed), [str(it) for it in task.seeds])
+            check_choice("seed", str(seed), list(map(str, task.seeds)))
         chosen[task] = [seed for seed in task.seeds if asked is None or seed in map(int, asked)]
     return chosen
-
-
-def _listed(name: str, given: Any) -> list[Any]:
-    is_one = isinstance(given, str | os.PathLike)
-    return [given] if is_one else as_list(name, given, _MOST_IN_A_LIST)
 
 
 def _checked(methods: object, tasks: list[Task], shipped: Sequence[Entry]) -> dict[str, Method]:
@@ -109,7 +104,8 @@ def _checked(methods: object, tasks: list[Task], shipped: Sequence[Entry]) -> di
 
 def _folders_to_merge(merge: Any) -> list[Path]:
     homes = []
-    for folder in (as_path("each folder", it) for it in _listed("folders", merge)):
+    for folder in as_one_or_more("folders", merge, _MOST_IN_A_LIST):
+        folder = as_path("each folder", folder)
         if not (found := folders.method_folders(folder)):
             raise InputError(f"{folder} holds no benchmark: it has no {METHOD_FILE}")
         homes += found

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.benchmarking.leaderboard import CURVES_FILE
 from solitaire_agents.benchmarking.running import benchmark
+from solitaire_agents.benchmarking.standings import CURVES_FILE
 from solitaire_agents.cli.shared import JobOptions
 from solitaire_agents.training.options import TrainOptions
 from solitaire_envs.errors import InputError
@@ -46,7 +46,7 @@ class Options(JobOptions):
 
 
 def run(options: Options) -> None:
-    leaderboard = benchmark(
+    standings = benchmark(
         _methods(options),
         tasks=options.tasks,
         seeds=options.seeds,
@@ -56,8 +56,8 @@ def run(options: Options) -> None:
         workers=options.workers,
         cluster=options.cluster,
     )
-    print(leaderboard)
-    if folder := leaderboard.folder:
+    print(standings)
+    if folder := standings.folder:
         print(f"\nThe tables are in {folder}, and the figure is {folder / CURVES_FILE}")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from solitaire_agents.cli.flags import read_flags
 from solitaire_agents.workers.interrupts import handled_by
-from solitaire_envs.errors import InputError, check_choice
+from solitaire_envs.errors import InputError, check_choice, one_line
 
 PROGRAM = "solitaire-rl"
 COMMANDS = {
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _messages_on_stderr(), handled_by(signal.default_int_handler):
             _command(argv[0]).run(parse(argv))
     except (InputError, OSError) as error:
-        print("error:", _one_line(error), file=sys.stderr)
+        print("error:", _cause_and_advice(error), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt as interrupt:
         advice = getattr(interrupt, "__notes__", ["Run the same command to start again."])
@@ -58,14 +58,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 def parse(argv: Sequence[str]) -> Any:
     """The `Options` that a command line sets. Nothing is run."""
     name, *flags = argv
-    return read_flags(_command(name).Options, flags, f"{PROGRAM} {name}")
+    command = _command(name)
+    defaults = getattr(command, "tuned_defaults", dict)
+    return read_flags(command.Options, flags, f"{PROGRAM} {name}", defaults)
 
 
-def _one_line(error: Exception) -> str:
-    """Its cause, and then any advice on how to go on."""
-    line = " ".join(str(error).splitlines())
+def _cause_and_advice(error: Exception) -> str:
+    """An error as one line: its cause, and then any advice on how to go on."""
+    cause = str(error)
     if isinstance(error, OSError) and error.filename:
-        line = f"{error.filename}: {error.strerror}."
+        cause = f"{error.filename}: {error.strerror}."
+    line = one_line(cause)
     for advice in getattr(error, "__notes__", ()):
         line += f" {advice}" if line.endswith((".", "?")) else f". {advice}"
     return line

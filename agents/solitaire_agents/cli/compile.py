@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import gymnasium as gym
 import numpy as np
 
-from solitaire_agents.evaluation.playing import Playing
+from solitaire_agents.evaluation.runner import GameRunner
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.training.options import TrainOptions
-from solitaire_agents.workers.running import check_job_options, run_jobs
+from solitaire_agents.training.resolving import resolve
+from solitaire_agents.workers.dispatch import check_job_options, run_jobs
 from solitaire_envs import Game, StateBuffer, sample_actions
 from solitaire_envs.engine.observations import OBSERVATIONS
 from solitaire_envs.engine.positions import observe_positions, score_positions
@@ -74,15 +75,15 @@ def _policies() -> None:
 def _agents(*names: str) -> None:
     for rules in BENCHMARK_GAMES:
         for name in names:
-            Playing(find_agent(name, rules), rules, 0).rehearse()
+            GameRunner(find_agent(name, rules), rules, 0).warm_up()
 
 
 def _training() -> None:
-    from solitaire_agents.training.loop import rehearse
-    from solitaire_agents.training.plan import plan_of
+    from solitaire_agents.training.loop import dry_run
+    from solitaire_agents.training.run_config import run_config_of
 
     for options in (TrainOptions(guide_games=1), TrainOptions(game="castle_mount")):
-        rehearse(plan_of(options.settled()), "cpu")
+        dry_run(run_config_of(resolve(options)), "cpu")
     game = Game("mount_olympus", 1)
     for observation in OBSERVATIONS:
         setup = Setup(game.rules, observation=observation)

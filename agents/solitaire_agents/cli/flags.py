@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import types
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, TypeVar
 
@@ -17,7 +17,12 @@ _Value = TypeVar("_Value")
 Positional = Annotated[_Value, "positional"]
 
 
-def read_flags(kind: type[Options], words: Sequence[str], program: str | None = None) -> Options:
+def read_flags(
+    kind: type[Options],
+    words: Sequence[str],
+    program: str | None = None,
+    tuned_defaults: Callable[[], dict[str, str]] = dict,
+) -> Options:
     helps: dict[str, str | None] = {}
     for base in filter(dataclasses.is_dataclass, reversed(kind.__mro__)):
         helps |= {
@@ -26,7 +31,7 @@ def read_flags(kind: type[Options], words: Sequence[str], program: str | None = 
     parser = _Parser(program, description=kind.__doc__, allow_abbrev=False)
     hints = typing.get_type_hints(kind, include_extras=True)
     wants_help = not {"-h", "--help"}.isdisjoint(words)
-    tuned: dict[str, str] = getattr(kind, "tuned_defaults", dict)() if wants_help else {}
+    tuned = tuned_defaults() if wants_help else {}
     for field in dataclasses.fields(kind):  # type: ignore[arg-type]
         default = (
             f" (default for the moves policy: {tuned[field.name]})" if field.name in tuned else ""

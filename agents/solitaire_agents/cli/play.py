@@ -7,12 +7,12 @@ import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.players.lookup import BUILT_IN, game_of, members_of
+from solitaire_agents.players.lookup import BUILT_IN, game_of, runs_of_group
 from solitaire_agents.search.solver import Limits
-from solitaire_agents.storage.results import SUMMARY_FILE
+from solitaire_agents.storage.summary import SUMMARY_FILE
+from solitaire_agents.viewer.frames import SEES_THE_STOCK, locate_games
 from solitaire_agents.viewer.history import deal_address
 from solitaire_agents.viewer.library import Library, Shelf, edition_of, shelve
-from solitaire_agents.viewer.replay import SEES_THE_STOCK, locate_games
 from solitaire_agents.viewer.serving import address_of, open_server
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
@@ -99,7 +99,7 @@ def gather(options: Options) -> Library:
 
 def _each_run(agents: tuple[str, ...]) -> list[str]:
     """The agents, with each sweep replaced by its runs."""
-    runs = (run for agent in agents for run in members_of(agent).values() or [agent])
+    runs = (run for agent in agents for run in runs_of_group(agent).values() or [agent])
     return list(dict.fromkeys(runs))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from solitaire_agents.cli.flags import Positional
 from solitaire_agents.storage.files import claim, write_atomically
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.viewer.replay import as_gif, as_text, find_game, locate_games
+from solitaire_agents.viewer.frames import as_gif, as_text, find_game, locate_games
 from solitaire_envs.errors import InputError
 
 _FASTEST, _SLOWEST = 0.02, 60  # Browsers slow down any GIF that is faster.

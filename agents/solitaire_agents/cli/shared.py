@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.evaluation.reports.commands import command_line, how_to_get_a_ceiling
 from solitaire_agents.evaluation.reports.results import Results
-from solitaire_agents.storage.files import write_atomically
-from solitaire_agents.storage.results import REPORT_FILE
+from solitaire_agents.evaluation.reports.shell import command_line, how_to_get_a_ceiling
+from solitaire_agents.storage.files import resume_advice, write_atomically
+from solitaire_agents.storage.summary import REPORT_FILE
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import find_rules
@@ -67,9 +67,7 @@ def resumable(out: Path | None) -> Iterator[None]:
         yield
     except (KeyboardInterrupt, OSError) as error:
         if out is not None:
-            error.add_note(
-                f"What was finished is in {out}: add --resume to the same command to go on."
-            )
+            error.add_note(resume_advice(out))
         elif isinstance(error, KeyboardInterrupt):
             error.add_note("Nothing was saved: --out keeps work for --resume.")
         raise

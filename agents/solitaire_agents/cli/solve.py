@@ -11,7 +11,7 @@ from solitaire_agents.evaluation.solving import solve_deals, solved_line
 from solitaire_agents.search.solver import Limits
 from solitaire_agents.storage.files import claim
 from solitaire_agents.storage.games import journal
-from solitaire_agents.workers.running import check_job_options
+from solitaire_agents.workers.dispatch import check_job_options
 from solitaire_envs import Game, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.game import game_at

@@ -5,13 +5,12 @@ import os
 from pathlib import Path
 
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.reports.commands import command_line
 from solitaire_agents.evaluation.reports.results import Results
+from solitaire_agents.evaluation.reports.shell import command_line
 from solitaire_agents.evaluation.reports.words import game_flags
 from solitaire_agents.networks.naming import short_name
-from solitaire_agents.storage.files import claim
+from solitaire_agents.storage.files import claim, resume_advice
 from solitaire_agents.storage.lineage import PICKED
-from solitaire_agents.storage.results import SUMMARY_FILE, read_summary
 from solitaire_agents.storage.runs import (
     CURVE_FILE,
     EVALUATION_FOLDER,
@@ -21,8 +20,11 @@ from solitaire_agents.storage.runs import (
     runs_in_group,
     shipped_for,
 )
+from solitaire_agents.storage.summary import SUMMARY_FILE, read_summary
 from solitaire_agents.training import train
-from solitaire_agents.training.options import TrainOptions, torchrun_size
+from solitaire_agents.training.options import TrainOptions
+from solitaire_agents.training.resolving import torchrun_world_size
+from solitaire_agents.training.resolving import tuned_defaults as tuned_defaults
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.text.deals import as_ranges
 
@@ -32,14 +34,12 @@ _DEALS_TO_COMPARE_ON = 1000
 
 def run(options: Options) -> None:
     folder = train(options)
-    if torchrun_size() > 1 and os.environ["RANK"] != "0":
+    if torchrun_world_size() > 1 and os.environ["RANK"] != "0":
         return  # The first process has the folder.
     try:
-        results = _judge(folder, options.workers)
+        results = _evaluate_run(folder, options.workers)
     except (KeyboardInterrupt, OSError) as error:
-        error.add_note(
-            f"Training is over. For its table, run the same command with --out {folder} --resume"
-        )
+        error.add_note(resume_advice(folder))
         raise
     print(results)
     games = folder / EVALUATION_FOLDER
@@ -62,7 +62,7 @@ def run(options: Options) -> None:
     )
 
 
-def _judge(folder: Path, workers: int) -> Results:
+def _evaluate_run(folder: Path, workers: int) -> Results:
     with claim(folder, is_folder=True, resume=True):
         runs = [read_run(run) for run in runs_in_group(folder) or [folder]]
         learner = short_name(runs[0].options["learner"])
@@ -87,7 +87,7 @@ def _set_aside_if_outdated(out: Path, runs: list[Run], deals: range) -> None:
     if not (out / SUMMARY_FILE).exists():
         return
     summary = read_summary(out)
-    scored = {it.identity for it in summary.profiles if it.recipe}
+    scored = {profile.identity for profile in summary.profiles if profile.recipe}
     if not scored <= {run.weights.digest for run in runs} or summary.deals != list(deals):
         free = (out.with_name(f"{out.name}-{number}") for number in itertools.count(1))
         out.rename(next(path for path in free if not path.exists()))

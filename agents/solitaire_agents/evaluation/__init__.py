@@ -1,1 +1,1 @@
-"""Playing agents on the same deals, and the statistics of how they compare."""
+"""GameRunner agents on the same deals, and the statistics of how they compare."""

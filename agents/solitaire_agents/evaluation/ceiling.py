@@ -9,9 +9,9 @@ import numpy as np
 from solitaire_agents.evaluation.statistics import Interval, Wins, wilson_interval
 from solitaire_agents.storage.files import as_path
 from solitaire_envs import Rules
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, reading
 from solitaire_envs.rules.verdicts import KnownVerdict, known_verdicts
-from solitaire_envs.text.saved_games import SavedGame, read_verdicts, reading
+from solitaire_envs.text.saved_games import SavedGame, read_verdicts
 
 _NOT_TRIED = KnownVerdict("not tried", 0)
 _LEAST_SHARE_TRIED = 0.8  # With less, a ceiling says more of the agents than of the deals.

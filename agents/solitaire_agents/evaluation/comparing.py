@@ -16,8 +16,8 @@ from solitaire_agents.evaluation.reports.results import Results, save_summary
 from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.storage.files import as_path, claim, write_atomically
 from solitaire_agents.storage.games import encode
-from solitaire_agents.storage.results import Summary, read_summary, results_folder
-from solitaire_envs.errors import InputError, as_list
+from solitaire_agents.storage.summary import Summary, read_summary, results_folder
+from solitaire_envs.errors import InputError, as_one_or_more
 from solitaire_envs.text.deals import Deals, list_deals
 from solitaire_envs.text.saved_games import GAMES_FILE, read_games
 
@@ -44,11 +44,7 @@ def compare(
 
     Of an unfinished evaluation, it reports the deals that every agent has finished.
     """
-    given = (
-        [folders]
-        if isinstance(folders, str | os.PathLike)
-        else as_list("folders", folders, _MOST_FOLDERS)
-    )
+    given = as_one_or_more("folders", folders, _MOST_FOLDERS)
     paths = [as_path("each folder", folder) for folder in given]
     summaries = {folder: read_summary(folder) for folder in map(results_folder, paths)}
     if not summaries:

@@ -12,19 +12,20 @@ from typing import Any
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.ceiling import find_ceiling, read_solved
 from solitaire_agents.evaluation.groups import GroupNames, check_groups
-from solitaire_agents.evaluation.playing import Playing
 from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.reports.results import Results, save_summary
+from solitaire_agents.evaluation.runner import GameRunner
 from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.players.agent import Agent
-from solitaire_agents.players.lookup import find_agent, members_of
+from solitaire_agents.players.lookup import find_agent, runs_of_group
 from solitaire_agents.players.own import METHODS, own_name
+from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.files import as_path, claim
 from solitaire_agents.storage.games import journal
-from solitaire_agents.storage.results import Summary, check_name, read_summary
+from solitaire_agents.storage.summary import Summary, check_name, read_summary
+from solitaire_agents.workers.dispatch import check_job_options, run_jobs
 from solitaire_agents.workers.progress import progress_bar
-from solitaire_agents.workers.running import check_job_options, run_jobs
-from solitaire_agents.workers.streams import kept_streams
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, as_list, as_whole
 from solitaire_envs.rules.games import find_rules
@@ -37,7 +38,7 @@ _LAST_SEED = 2**64 - 1
 _SECONDS_A_JOB = 0.2
 
 
-@kept_streams()
+@fork_rng()
 def evaluate(
     game: str | Rules,
     agents: Iterable[Any] | Mapping[str, Any],
@@ -60,13 +61,15 @@ def evaluate(
     workers = check_job_options(workers, cluster, out, resume)
     numbers = list_deals(deals, rules)
     verdicts = read_solved(solved, rules, numbers)
-    named, run_groups = _with_groups_opened(_by_name(agents))
+    named, run_groups = _expand_groups(_named(agents))
     as_whole("the number of agents", len(named), 1, MAX_AGENTS)
-    works = [Playing(find_agent(agent, rules, name), rules, seed) for name, agent in named.items()]
+    runners = [
+        GameRunner(find_agent(agent, rules, name), rules, seed) for name, agent in named.items()
+    ]
     named_groups = check_groups({} if groups is None else groups, list(named))
     taken = {member for members in named_groups.values() for member in members}
     named_groups |= {name: runs for name, runs in run_groups.items() if taken.isdisjoint(runs)}
-    profiles = [work.agent.profile for work in works]
+    profiles = [runner.agent.profile for runner in runners]
     summary = Summary(
         rules, numbers, seed, profiles, named_groups, protocol.PROTOCOL_VERSION, solved=verdicts
     )
@@ -75,30 +78,32 @@ def evaluate(
     folder = None if out is None else as_path("out", out)
     with contextlib.ExitStack() as stack:
         if folder is not None:
-            summary = _with_identities(summary, works, "identity")
+            summary = _with_identities(summary, runners, "identity")
             if stack.enter_context(claim(folder, is_folder=True, resume=resume)):
-                summary = _carried_on(folder, summary)
+                summary = _resumed(folder, summary)
                 tally = read_tally(folder, summary)
-        for work in works if cluster is None and tally.games < tally.expected else ():
-            work.rehearse()
-        lines = run_jobs(_jobs(works, numbers, tally), workers, cluster)
+        for runner in runners if cluster is None and tally.games < tally.expected else ():
+            runner.warm_up()
+        lines = run_jobs(_jobs(runners, numbers, tally), workers, cluster)
         games_before = tally.games
         try:
-            _keep_games(lines, tally, summary, folder, progress)
+            _record_games(lines, tally, summary, folder, progress)
         except BaseException:
             if folder is not None and tally.games > games_before:
                 with contextlib.suppress(OSError):  # A full disk may be the cause.
-                    save_summary(folder, _with_identities(summary, works, "identity_after"), None)
+                    save_summary(folder, _with_identities(summary, runners, "identity_after"), None)
             raise
-        scores = [Score(it, seed, tally.outcomes[it.name]) for it in summary.profiles]
+        scores = [
+            Score(profile, seed, tally.outcomes[profile.name]) for profile in summary.profiles
+        ]
         ceiling = find_ceiling(rules, numbers, summary.solved)
         results = Results(rules, numbers, scores, summary.groups, ceiling)
         if folder is not None:
-            save_summary(folder, _with_identities(summary, works, "identity_after"), results)
+            save_summary(folder, _with_identities(summary, runners, "identity_after"), results)
     return results
 
 
-def _keep_games(
+def _record_games(
     lines: Generator[Fields, None, None],
     tally: Tally,
     summary: Summary,
@@ -120,9 +125,9 @@ def _keep_games(
                 bar.update()
 
 
-def _with_identities(summary: Summary, works: Sequence[Playing], field: str) -> Summary:
+def _with_identities(summary: Summary, runners: Sequence[GameRunner], field: str) -> Summary:
     """With each agent's identity, as it now stands, in this field of its profile."""
-    changes: list[dict[str, Any]] = [{field: work.agent.identity()} for work in works]
+    changes: list[dict[str, Any]] = [{field: runner.agent.identity()} for runner in runners]
     profiles = [
         dataclasses.replace(it, **change)
         for it, change in zip(summary.profiles, changes, strict=True)
@@ -130,7 +135,7 @@ def _with_identities(summary: Summary, works: Sequence[Playing], field: str) -> 
     return dataclasses.replace(summary, profiles=profiles)
 
 
-def _carried_on(folder: Path, summary: Summary) -> Summary:
+def _resumed(folder: Path, summary: Summary) -> Summary:
     """Check that `folder` holds the start of this evaluation, which may add agents to it."""
     earlier = read_summary(folder)
     check_comparable(folder, earlier, summary)
@@ -148,14 +153,13 @@ def _carried_on(folder: Path, summary: Summary) -> Summary:
                 f"the agent {before.name} has changed since {folder} was begun, in its weights, "
                 "code or settings: choose another --out"
             )
-        unknown = {} if before.identity else {"same agent in all games": "unknown"}
-        facts = {**now.trained_with, **unknown}
+        facts = upgrade.resumed_profile(before.identity, now.trained_with)
         profiles[now.name] = dataclasses.replace(now, identity=before.identity, trained_with=facts)
     groups, solved = summary.groups or earlier.groups, summary.solved or earlier.solved
     return dataclasses.replace(summary, profiles=[*profiles.values()], groups=groups, solved=solved)
 
 
-def _by_name(agents: Any) -> dict[str, object]:
+def _named(agents: Any) -> dict[str, object]:
     """Unnamed agents go by their text, or by their function or class, numbered if it repeats."""
     if _is_one_agent(agents):
         agents = [agents]
@@ -179,13 +183,13 @@ def _is_one_agent(given: object) -> bool:
     return acts or isinstance(given, str) or not isinstance(given, Iterable)
 
 
-def _with_groups_opened(named: dict[str, object]) -> tuple[dict[str, object], dict[str, list[str]]]:
+def _expand_groups(named: dict[str, object]) -> tuple[dict[str, object], dict[str, list[str]]]:
     """The agents, with the runs of each folder of seeds in its place, and a group for each."""
     agents: dict[str, object] = {}
     groups = {}
     for name, agent in named.items():
         has_own_name = not isinstance(agent, str | os.PathLike) or name != os.fspath(agent)
-        members = members_of(agent).items()
+        members = runs_of_group(agent).items()
         runs: dict[str, object] = {
             f"{name}/{seed}" if has_own_name else run: run for seed, run in members
         }
@@ -199,21 +203,21 @@ def _with_groups_opened(named: dict[str, object]) -> tuple[dict[str, object], di
 
 
 def _jobs(
-    works: Sequence[Playing], deals: list[int], tally: Tally
-) -> Iterator[tuple[Playing, list[int]]]:
+    runners: Sequence[GameRunner], deals: list[int], tally: Tally
+) -> Iterator[tuple[GameRunner, list[int]]]:
     """Every agent plays one batch of deals before the next, so that unfinished work compares."""
     for start in range(0, len(deals), protocol.BATCH_DEALS):
         batch = deals[start : start + protocol.BATCH_DEALS]
-        for work in works:
-            name = work.agent.name
+        for runner in runners:
+            name = runner.agent.name
             unplayed = [deal for deal in batch if not tally.has(name, deal)]
-            if unplayed and work.agent.plays_batches:
+            if unplayed and runner.agent.plays_batches:
                 # A network's rounding may depend on its batch. Replies are too costly to repeat.
-                yield work, unplayed if work.agent.plays_in_words else batch
+                yield runner, unplayed if runner.agent.plays_in_words else batch
                 continue
             left = iter(unplayed)
-            while chunk := list(itertools.islice(left, _chunk_size(work.agent, tally))):
-                yield work, chunk
+            while chunk := list(itertools.islice(left, _chunk_size(runner.agent, tally))):
+                yield runner, chunk
 
 
 def _chunk_size(agent: Agent, tally: Tally) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, Wins, group_interval
-from solitaire_agents.storage.results import Profile, check_name
+from solitaire_agents.storage.summary import Profile, check_name
 from solitaire_envs.errors import InputError, as_list
 
 _MOST_MEMBERS = 10_000
@@ -69,7 +69,9 @@ def unlike_groups(named: dict[str, list[str]], profiles: Sequence[Profile]) -> l
     """Those whose runs differ in more than their seeds. Their mean would be of no one method."""
     recipes = {profile.name: profile.recipe for profile in profiles}
     return [
-        name for name, members in named.items() if len({recipes[it] for it in members} - {""}) > 1
+        name
+        for name, members in named.items()
+        if len({recipes[member] for member in members} - {""}) > 1
     ]
 
 
@@ -80,7 +82,9 @@ def with_seed_groups(
     unlike = unlike_groups(named, profiles)
     groups = {name: members for name, members in named.items() if name not in unlike}
     grouped = {member for members in groups.values() for member in members}
-    for members in _same_but_for_seed(it for it in profiles if it.name not in grouped):
+    for members in _same_but_for_seed(
+        profile for profile in profiles if profile.name not in grouped
+    ):
         name = _pattern(members)
         if name in groups or any(name == profile.name for profile in profiles):
             name = " & ".join(members)

@@ -12,8 +12,8 @@ from solitaire_agents.storage.files import as_path
 from solitaire_agents.storage.games import start_of
 from solitaire_envs import Rules
 from solitaire_envs.adapters.env import SolitaireEnv
-from solitaire_envs.errors import InputError
-from solitaire_envs.text.saved_games import SavedGame, read_games, reading
+from solitaire_envs.errors import InputError, reading
+from solitaire_envs.text.saved_games import SavedGame, read_games
 
 
 @dataclass(frozen=True, eq=False)

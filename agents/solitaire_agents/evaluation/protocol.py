@@ -1,6 +1,6 @@
 """The fixed conditions of scoring. docs/evaluation.md states them in words.
 
-A change to anything here, to the LIMITS of `players.table`, or to how the env masks or ends a game,
+A change to anything here, to the LIMITS of `players.turns`, or to how the env masks or ends a game,
 needs a new PROTOCOL_VERSION.
 """
 
@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from solitaire_agents.storage.lineage import CHECKED, TRAINED
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs import Rules
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import BENCHMARK_GAMES, BUILT_IN, is_built_in
@@ -23,8 +23,8 @@ BATCH_DEALS = 256  # An agent that takes batches plays this many consecutive dea
 _FORBIDDEN_USES = ((TRAINED, "test"), (CHECKED, "test"), (TRAINED, "validation"))
 
 
-def random_stream(purpose: str, seed: int, deal: int) -> np.random.Generator:
-    """A generator shows its own seed, so it is given a hash and not the deal's number."""
+def rng_for(purpose: str, seed: int, deal: int) -> np.random.Generator:
+    """A generator for one deal. It shows its own seed, so that is a hash and not the deal."""
     digest = hashlib.sha256(f"{purpose} {seed} {deal}".encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))
 
@@ -60,5 +60,7 @@ def forbidden_uses(rules: Rules, profiles: Iterable[Profile]) -> Iterator[str]:
     """What any of them has done with deals that are kept apart, such as "trained on test deals"."""
     lineages = [profile.lineage for profile in profiles if profile.lineage]
     for role, name in _FORBIDDEN_USES:
-        if any(deal in NAMED_SETS[name] for it in lineages for deal in it.deals(role, rules)):
+        if any(
+            deal in NAMED_SETS[name] for lineage in lineages for deal in lineage.deals(role, rules)
+        ):
             yield f"{role} on {name} deals"

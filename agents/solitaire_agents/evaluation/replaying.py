@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.evaluation.scores import Tally
-from solitaire_agents.players.table import LIMITS
-from solitaire_agents.storage.results import SUMMARY_FILE, Summary
+from solitaire_agents.players.turns import LIMITS
+from solitaire_agents.storage.summary import SUMMARY_FILE, Summary
 from solitaire_envs import ENDS, Move, Rules, States
 from solitaire_envs.engine.batch import read_actions
 from solitaire_envs.engine.episode import NO_ACTION, PLAYING
 from solitaire_envs.engine.records import MOVE, SPACE, rules_array
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, reading
 from solitaire_envs.game.game import dealt_games
 from solitaire_envs.game.states import episodes_of, setup_of, step_unchecked
 from solitaire_envs.text.saved_games import (
@@ -23,7 +23,6 @@ from solitaire_envs.text.saved_games import (
     SavedGame,
     check_same_rules,
     read_games,
-    reading,
 )
 
 _GAMES_AT_ONCE = 1024

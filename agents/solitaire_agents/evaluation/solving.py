@@ -8,17 +8,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from solitaire_agents.evaluation.ceiling import verdict_of
-from solitaire_agents.search.solver import Limits, rehearse_solver, solve
+from solitaire_agents.search.solver import Limits, solve, warm_up_solver
 from solitaire_agents.storage.files import as_path, claim
 from solitaire_agents.storage.games import journal
+from solitaire_agents.workers.dispatch import check_job_options, run_jobs
 from solitaire_agents.workers.progress import progress_bar
-from solitaire_agents.workers.running import check_job_options, run_jobs
 from solitaire_envs import Game, Rules
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, reading
 from solitaire_envs.rules.games import find_rules
 from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.deals import Deals, list_deals
-from solitaire_envs.text.saved_games import Fields, read_verdicts, reading, rules_fields
+from solitaire_envs.text.saved_games import Fields, read_verdicts, rules_fields
 
 _SECONDS_DIGITS = 4
 
@@ -47,7 +47,7 @@ def solve_deals(
         if path is not None and stack.enter_context(claim(path, is_folder=False, resume=resume)):
             verdicts = _earlier_verdicts(path, solving, set(numbers))
         if cluster is None:
-            rehearse_solver()
+            warm_up_solver()
         counts = Counter(known.verdict for known in verdicts.values())
         jobs = iter([(solving, deal) for deal in numbers if deal not in verdicts])
         keep = stack.enter_context(journal(path))

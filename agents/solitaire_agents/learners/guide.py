@@ -12,7 +12,7 @@ import torch
 
 from solitaire_agents.learners.ppo import load_optimizer, optimizer_state
 from solitaire_agents.networks.actor_critic import ActorCritic
-from solitaire_agents.networks.moves.network import WIN_HEAD
+from solitaire_agents.networks.moves.move_network import WIN_HEAD
 from solitaire_agents.networks.network import Floats, NotANumberError
 from solitaire_agents.sb3.policy import OPTIMIZERS, new_optimizer
 from solitaire_agents.search.forest import Forest
@@ -30,7 +30,7 @@ _LEARNING_RATE = 1e-3
 
 
 class Guide:
-    """It takes only its deals from the envs, and counts its work in games."""
+    """The learner that fits a guide. It takes only its deals from the envs, and counts games."""
 
     def __init__(
         self, policy: ActorCritic, envs: SolitaireVectorEnv, rng: np.random.Generator
@@ -38,7 +38,7 @@ class Guide:
         self._network: Any = policy.module.network
         self._envs = envs
         self._optimizer = new_optimizer(policy, *OPTIMIZERS["adam"], _LEARNING_RATE)
-        value = minding_deadlocks(envs.rules, self._win_chances, "win")
+        value = minding_deadlocks(envs.rules, self._win_probs, "win")
         self._forest = Forest(envs.rules, value, envs.num_envs, _POSITIONS_A_REVEAL)
         self._stops, self._values = self._forest.best_stops(self._new_games(envs.num_envs))
 
@@ -76,7 +76,7 @@ class Guide:
     def _win_logits(self, positions: Positions) -> Any:
         return self._network.search_heads(positions)[WIN_HEAD]
 
-    def _win_chances(self, positions: Positions) -> Floats:
+    def _win_probs(self, positions: Positions) -> Floats:
         with torch.no_grad():
             return np.asarray(self._win_logits(positions).sigmoid().cpu().numpy())
 
@@ -89,7 +89,7 @@ class Guide:
 
 
 def with_only_the_win_head(weights: Arrays) -> Arrays:
-    """Under the "win" reward, the value of a position is then its chance to win."""
+    """Zero the other heads. Under the "win" reward, a value is then the probability of a win."""
     is_kept = np.arange(len(weights["heads.bias"])) == WIN_HEAD
     kept = dict(weights)
     for name, array in weights.items():  # A second stage has heads of its own.

@@ -1,6 +1,5 @@
 """Our PPO: sb3-contrib's MaskablePPO with `SB3Policy`, run one rollout and one update at a time."""
 
-import sys
 from typing import Any, cast
 
 import numpy as np
@@ -11,17 +10,21 @@ from stable_baselines3.common.logger import Logger
 
 from solitaire_agents.networks.actor_critic import ActorCritic
 from solitaire_agents.sb3.policy import SB3Policy, ppo_keywords
+from solitaire_agents.sb3.settings import PPOSettings
+from solitaire_agents.sb3.stepwise import StepwisePPO
 from solitaire_agents.sb3.vec_env import as_sb3_env
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 
 _RECENT_GAMES = 2000  # How many games the mean return and length are taken over.
 _LOGGED = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
-# A game is decided if its surprise is below this share of the mean. A share of those are spared.
-_DECIDED, _SPARED = 0.6, 0.06
+_DECIDED = 0.6  # A game is decided if its TD errors are below this share of the mean.
+_SPARED = 0.06  # Each round, this share of the decided games is marked to be played out.
 
 
 class PPO:
-    """`settings` have the names of `train`'s options."""
+    """A learner. Its `settings` are the fields of `PPOSettings`, and MaskablePPO has the loss."""
+
+    dry_run_options = (("envs", 4), ("rollout_steps", 2), ("batch_size", 8), ("epochs", 1))
 
     def __init__(
         self,
@@ -32,7 +35,7 @@ class PPO:
         callback: BaseCallback | None = None,
         **settings: Any,
     ) -> None:
-        self._envs, self._rng, self._drops_decided = envs, rng, settings["drop_decided"]
+        self._envs, self._rng, self._settings = envs, rng, PPOSettings(**settings)
         self._is_spared = np.zeros(envs.num_envs, bool)
         self.model: Any  # The library's types leave out much that we use.
         self.model = MaskablePPO(
@@ -40,52 +43,45 @@ class PPO:
             as_sb3_env(envs, observation=self.observation_for(policy)),
             stats_window_size=_RECENT_GAMES,
             device=next(policy.parameters()).device,
-            **ppo_keywords(policy, settings),
+            **ppo_keywords(policy, self._settings),
         )
-        cast(SB3Policy, self.model.policy).adopt(policy, settings["learning_rate"])
+        cast(SB3Policy, self.model.policy).adopt(policy, self._settings.learning_rate)
         self.model.set_logger(Logger(None, []))
-        self._look()
-        _, self._callback = self.model._setup_learn(
-            sys.maxsize, callback, reset_num_timesteps=False
-        )
-        self._callback.on_training_start({"self": self.model}, globals())
+        self._stepwise = StepwisePPO(self.model, envs.states.observe(), callback)
 
     @staticmethod
     def observation_for(policy: ActorCritic) -> str:
-        return policy.design.shown
+        return policy.spec.env_observation
 
     def advance(self, share_done: float) -> dict[str, Any]:
+        """Collect a rollout, and update the policy on it."""
         model, steps_before = self.model, self.model.num_timesteps
-        model._current_progress_remaining = 1 - share_done
-        self._look()
-        if not model.collect_rollouts(
-            model.env, self._callback, model.rollout_buffer, model.n_steps
-        ):
-            return {"env_steps": model.num_timesteps - steps_before, "stop": True}
-        figures = {"rollout/dropped": self._drop_decided_games()} if self._drops_decided else {}
+        # Games may have been dropped or restored since the model last saw them.
+        goes_on = self._stepwise.collect_rollout(self._envs.states.observe(), share_done)
+        metrics = {"env_steps": model.num_timesteps - steps_before}
+        if not goes_on:
+            return metrics | {"stop": True}
+        if self._settings.drop_decided:
+            metrics["rollout/dropped"] = self._drop_decided_games()
         model.train()
         model.policy.set_training_mode(False)
-        figures |= {f"train/{it}": model.logger.name_to_value[f"train/{it}"] for it in _LOGGED}
+        for name in _LOGGED:
+            metrics[f"train/{name}"] = model.logger.name_to_value[f"train/{name}"]
         if games := model.ep_info_buffer:
-            figures["rollout/ep_rew_mean"] = sum(game["r"] for game in games) / len(games)
-            figures["rollout/ep_len_mean"] = sum(game["l"] for game in games) / len(games)
-        return {"env_steps": model.num_timesteps - steps_before} | figures
-
-    def _look(self) -> None:
-        """Games may have been dropped or restored since the model last saw them."""
-        self.model._last_obs = self._envs.states.observe()
-        self.model._last_episode_starts = np.zeros(self._envs.num_envs, bool)
+            metrics["rollout/ep_rew_mean"] = sum(game["r"] for game in games) / len(games)
+            metrics["rollout/ep_len_mean"] = sum(game["l"] for game in games) / len(games)
+        return metrics
 
     def _drop_decided_games(self) -> float:
-        """Most moves are made once a game is as good as won or lost, and they teach little.
+        """Deal anew in games whose TD errors are small, and return the share of envs that did.
 
-        So a game whose returns held no surprise makes way for a new deal. A few are played out, so
-        that the network does not forget how to finish. Return the share that were dropped.
+        Most moves are made once a game is as good as won or lost, and they teach little. A few such
+        games are played out, so that the network does not forget how to finish.
         """
         rollout = self.model.rollout_buffer
-        surprises = np.abs(rollout.returns - rollout.expected).mean(axis=0)
-        is_new = rollout.episode_starts.any(axis=0) | self.model._last_episode_starts
-        is_decided = (surprises < _DECIDED * surprises.mean()) & ~is_new
+        td_errors = np.abs(rollout.returns - rollout.expected).mean(axis=0)
+        is_new = self._stepwise.has_new_game()
+        is_decided = (td_errors < _DECIDED * td_errors.mean()) & ~is_new
         self._is_spared &= ~is_new
         self._is_spared |= is_decided & (self._rng.random(len(is_decided)) < _SPARED)
         is_dropped = is_decided & ~self._is_spared
@@ -101,7 +97,7 @@ class PPO:
 
 
 def optimizer_state(optimizer: torch.optim.Optimizer) -> dict[str, Any]:
-    """Without its settings, some of which depend on the device."""
+    """An optimizer's state, without its settings, some of which depend on the device."""
     updates = optimizer.param_groups[0].get("step", 0)  # SOAP counts them there.
     return {"optimizer": optimizer.state_dict()["state"], "updates": updates}
 

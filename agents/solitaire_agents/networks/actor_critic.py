@@ -1,7 +1,6 @@
 """`ActorCritic`: any network, ours or the user's, as one plain torch module."""
 
 import contextlib
-import dataclasses
 import os
 import warnings
 from collections.abc import Iterator
@@ -11,20 +10,26 @@ import numpy as np
 import safetensors.numpy
 
 from solitaire_agents.extras import needs_extra
-from solitaire_agents.networks.design import Design, check_unchanged, design_from, design_of, misfit
 from solitaire_agents.networks.network import (
     Floats,
-    Judgement,
     Network,
-    listed_by_mask,
+    ScoredMoves,
     live_masks,
+    moves_in_mask,
 )
 from solitaire_agents.networks.rebuilding import narrowed, rebuilt_states
+from solitaire_agents.networks.spec import (
+    NetworkSpec,
+    check_unchanged,
+    mismatch_error,
+    spec_of_run,
+    spec_starting_from,
+)
 from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.runs import Run, as_source, find_run
 from solitaire_agents.storage.weights import MAX_WEIGHTS_BYTES, Arrays, digest_of
 from solitaire_agents.workers.identity import identity_of
-from solitaire_agents.workers.streams import Streams, streams_held_by
+from solitaire_agents.workers.rng import fork_rng, rngs_held_by
 from solitaire_envs import Game, States
 from solitaire_envs.engine.records import Masks, Positions
 from solitaire_envs.errors import InputError
@@ -45,7 +50,7 @@ _VALUE_IN_LOGIT = 30.0  # With much more, the noise in a young value drowns the 
 _ROUNDING_IN_EPSILONS = 8
 _ENTRIES_AT_ONCE = 500_000  # Of observations. More are slower, since the layers leave the cache.
 _SEEDS = 2**63 - 1
-_NO_RUNS_SEED = 2**32  # So that whatever a module draws and does not save comes out differently.
+_SEED_OF_NO_RUN = 2**32  # So whatever a module draws, and does not save, differs in a copy.
 
 
 class ActorCritic(torch.nn.Module, Network):
@@ -62,31 +67,31 @@ class ActorCritic(torch.nn.Module, Network):
     def __init__(
         self,
         envs: Any,
-        policy: str | type | Design | None = None,
+        policy: str | type | NetworkSpec | None = None,
         *,
         init: str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
-        shown = setup_of_envs(envs)
-        run = None if init is None else find_run(as_source(init), shown.rules)
-        if not isinstance(policy, Design):
-            policy = design_from(run, policy, options, shown.rules)
-        if shown.observation != policy.shown:
+        env = setup_of_envs(envs)
+        run = None if init is None else find_run(as_source(init), env.rules)
+        if not isinstance(policy, NetworkSpec):
+            policy = spec_starting_from(run, policy, options, env.rules)
+        if env.observation != policy.env_observation:
             raise InputError(
-                f"the policy {policy.name} cannot play from {shown.observation!r}: "
-                f'make the env with observation="{policy.shown}"'
+                f"the policy {policy.name} cannot play from {env.observation!r}: "
+                f'make the env with observation="{policy.env_observation}"'
             )
-        self.design, self.reads_afterstates = policy, policy.reads_afterstates
+        self.spec, self.reads_afterstates = policy, policy.reads_afterstates
         self.setup = Setup(
-            shown.rules,
+            env.rules,
             observation=policy.observation,
-            reward=shown.reward,
-            max_idle_moves=shown.max_idle_moves,
+            reward=env.reward,
+            max_idle_moves=env.max_idle_moves,
         )
-        self._rows_at_once = _ENTRIES_AT_ONCE // int(np.prod(shown.shapes[policy.observation]))
-        is_heavy = self.reads_afterstates and not policy.is_layered
-        self.moves_at_once = self._rows_at_once if is_heavy else 2**30
+        self._chunk_size = _ENTRIES_AT_ONCE // int(np.prod(env.shapes[policy.observation]))
+        is_heavy = self.reads_afterstates and not policy.is_portable
+        self.moves_at_once = self._chunk_size if is_heavy else 2**30
         self._build()
         self.origin = Lineage()
         """Where its starting weights came from."""
@@ -99,87 +104,95 @@ class ActorCritic(torch.nn.Module, Network):
         return identity_of(self.module.state_dict()) == self._first_weights
 
     @classmethod
-    def with_weights(cls, envs: Any, design: Design, weights: Arrays) -> Self:
-        """It moves no random stream. Raise ValueError if the weights do not fit."""
-        with Streams().seeded(_NO_RUNS_SEED):
-            network = cls(envs, design)
+    def with_weights(cls, envs: Any, spec: NetworkSpec, weights: Arrays) -> Self:
+        """A network with these weights, or ValueError if they do not fit. It moves no generator."""
+        with fork_rng(_SEED_OF_NO_RUN):
+            network = cls(envs, spec)
         network.load_weights(weights)
         return network
 
     def forward(self, observations: Any, masks: Any = None) -> Any:
         """Logits of shape (n, actions), and values of shape (n,).
 
-        Given `States` in place of observations, it lists its moves as a learner wants them.
+        Given `States` in place of observations, it returns their `ScoredMoves`.
         """
         if isinstance(observations, States):
             states = observations
-            return self.judge(
+            return self.score_moves(
                 states if masks is None else narrowed(states, self._masks(masks, len(states)))
             )
-        moves, allowed = self.judge_observations(observations, masks)
-        rows = self.tensor(moves.rows)
-        chances = log_chances(moves.logits.detach(), rows, len(allowed)).exp()
-        values = sum_by_row(chances * moves.returns, rows, len(allowed))
+        moves, allowed = self.score_observations(observations, masks)
+        rows = self.as_tensor(moves.rows)
+        probs = log_softmax_by_row(moves.logits.detach(), rows, len(allowed)).exp()
+        values = sum_by_row(probs * moves.returns, rows, len(allowed))
         return self._by_action(moves, moves.logits, allowed, PASSED_OVER), values
 
     def action_values(self, observations: Any, masks: Any = None) -> Tensor:
         """The return that is expected from each action, of shape (n, actions)."""
-        moves, allowed = self.judge_observations(observations, masks)
+        moves, allowed = self.score_observations(observations, masks)
         returns = moves.returns
         if not self.reads_afterstates:  # As in a duelling network, a logit is an advantage.
-            rows, counts = self.tensor(moves.rows), np.bincount(moves.rows)[moves.rows]
-            means = sum_by_row(moves.logits / self.tensor(counts), rows, len(allowed))
+            rows, counts = self.as_tensor(moves.rows), np.bincount(moves.rows)[moves.rows]
+            means = sum_by_row(moves.logits / self.as_tensor(counts), rows, len(allowed))
             returns = returns + moves.logits - means[rows]
         return self._by_action(moves, returns, allowed, _PASSED_OVER_RETURN)
 
-    def judge_observations(self, observations: Any, masks: Any) -> tuple[Judgement, Masks]:
-        """The moves that it considers, and the masks as an array. No masks allow any move."""
-        seen = torch.as_tensor(observations)
-        wanted = self.setup.shapes[self.design.shown]
-        if seen.shape[1:] != wanted:
+    def score_observations(self, observations: Any, masks: Any) -> tuple[ScoredMoves, Masks]:
+        """Its `ScoredMoves`, and the masks as an array. With no masks, any move is allowed."""
+        observations = torch.as_tensor(observations)
+        wanted = self.setup.shapes[self.spec.env_observation]
+        if observations.shape[1:] != wanted:
             raise InputError(
                 f"observations must have shape (n, {', '.join(map(str, wanted))}), not "
-                f"{tuple(seen.shape)}: make the env of {self.setup.rules.title} with "
-                f'observation="{self.design.shown}"'
+                f"{tuple(observations.shape)}: make the env of {self.setup.rules.title} with "
+                f'observation="{self.spec.env_observation}"'
             )
-        allowed = self._masks(masks, len(seen))
-        seen = seen.float() if self.design.shown == "features" else seen.to(torch.int8)
+        allowed = self._masks(masks, len(observations))
+        observations = (
+            observations.float()
+            if self.spec.env_observation == "features"
+            else observations.to(torch.int8)
+        )
         if not self.reads_afterstates:
-            return listed_by_mask(*self._read(seen), allowed), allowed
-        return self.judge(rebuilt_states(self.setup, seen.numpy(force=True), allowed)), allowed
+            return moves_in_mask(*self._call_module(observations), allowed), allowed
+        return self.score_moves(
+            rebuilt_states(self.setup, observations.numpy(force=True), allowed)
+        ), allowed
 
-    def judge(self, states: States) -> Judgement:
+    def score_moves(self, states: States) -> ScoredMoves:
         if states.rules != self.setup.rules:
             self.setup.check_same(setup_of(states), ())
-        if self.design.is_layered and self.reads_afterstates:
-            return self.module.network.judge(states)  # type: ignore[no-any-return]
+        if self.spec.is_portable and self.reads_afterstates:
+            return self.module.network.score_moves(states)  # type: ignore[no-any-return]
         if not self.reads_afterstates:
-            outputs = self._read(states.observe(self.setup.observation))
-            return listed_by_mask(*outputs, live_masks(states))
+            outputs = self._call_module(states.observe(self.setup.observation))
+            return moves_in_mask(*outputs, live_masks(states))
         if setup_of(states).reward != self.setup.reward:
             states = States(self.setup, episodes_of(states))
         moves = states.afterstates()
-        preferences, values = self._read(moves.observe(self.setup.observation), moves.reveals)
-        returns = values + self.tensor(moves.rewards.astype(np.float32))
+        preferences, values = self._call_module(
+            moves.observe(self.setup.observation), moves.reveals
+        )
+        returns = values + self.as_tensor(moves.rewards.astype(np.float32))
         logits = preferences + _VALUE_IN_LOGIT * returns.detach()
-        return Judgement(moves.rows, moves.actions, logits, returns)
+        return ScoredMoves(moves.rows, moves.actions, logits, returns)
 
     def value(self, positions: Positions) -> Floats:
         observations, scores = self.observe(positions)
         reveals = [positions["stock_size"] > 0] if self.reads_afterstates else []
-        with self.playing():
-            return np.asarray(scores + self._read(observations, *reveals)[1].numpy())
+        with self.inference_mode():
+            return np.asarray(scores + self._call_module(observations, *reveals)[1].numpy())
 
     @contextlib.contextmanager
-    def playing(self) -> Iterator[None]:
+    def inference_mode(self) -> Iterator[None]:
         with torch.no_grad(), torch_threads(1):
             yield
 
     @contextlib.contextmanager
-    def probing(self) -> Iterator[None]:
+    def deterministic(self) -> Iterator[None]:
         weights, modes = self.weights(), self.modes()
         try:
-            with Streams(streams_held_by(self.modules())).seeded(0), self.playing():
+            with fork_rng(0, rngs_held_by(self.modules())), self.inference_mode():
                 self.eval()
                 yield
         finally:
@@ -189,6 +202,7 @@ class ActorCritic(torch.nn.Module, Network):
             self.set_modes(modes)
 
     def modes(self) -> list[bool]:
+        """Whether each layer is in training mode."""
         return [layer.training for layer in self.modules()]
 
     def set_modes(self, modes: list[bool]) -> None:
@@ -197,7 +211,7 @@ class ActorCritic(torch.nn.Module, Network):
 
     def weights(self) -> Arrays:
         """A copy of the module's `state_dict`, as a run folder keeps it."""
-        weights = {name: _as_array(name, it) for name, it in self.module.state_dict().items()}
+        weights = {name: _as_array(name, entry) for name, entry in self.module.state_dict().items()}
         if sum(array.nbytes for array in weights.values()) > MAX_WEIGHTS_BYTES:
             raise InputError(
                 f"the policy's weights are past the limit of {MAX_WEIGHTS_BYTES:,} bytes"
@@ -206,99 +220,103 @@ class ActorCritic(torch.nn.Module, Network):
 
     def load_weights(self, weights: Arrays) -> None:
         try:
-            self.module.load_state_dict({name: torch.tensor(it) for name, it in weights.items()})
+            self.module.load_state_dict(
+                {name: torch.tensor(array) for name, array in weights.items()}
+            )
         except RuntimeError:
-            raise ValueError(
-                f"its arrays do not fit {self.design.name} with these options"
-            ) from None
+            raise ValueError(f"its arrays do not fit {self.spec.name} with these options") from None
 
-    def tensor(self, array: Any) -> Tensor:
-        """On the device that the weights are on."""
-        return torch.as_tensor(array, device=self._some_weights[0].device)
+    def as_tensor(self, array: Any) -> Tensor:
+        """An array as a tensor on the network's device."""
+        return torch.as_tensor(array, device=self._first_parameter[0].device)
 
     def _build(self) -> None:
-        design, setup = self.design, self.setup
-        if design.is_layered:
-            self.module = TorchLayers(design.make(setup), int(torch.randint(_SEEDS, ())))
+        spec, setup = self.spec, self.setup
+        if spec.is_portable:
+            self.module = TorchLayers(spec.make(setup), int(torch.randint(_SEEDS, ())))
         else:
             with self._users_code():
-                self.module = design.make(
+                self.module = spec.make(
                     setup.rules, observation_space(setup.rules, setup.observation)
                 )
         if not any(parameter.requires_grad for parameter in self.parameters()):
-            raise InputError(f"the policy {design.name} has no parameters to train")
-        self._some_weights = [next(self.parameters())]  # Quicker to ask than `parameters()`.
-        dtypes = {it.dtype for it in self.parameters() if it.is_floating_point()}
+            raise InputError(f"the policy {spec.name} has no parameters to train")
+        self._first_parameter = [next(self.parameters())]  # Quicker to ask than `parameters()`.
+        dtypes = {param.dtype for param in self.parameters() if param.is_floating_point()}
         self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else torch.float32
-        coarsest = max((torch.finfo(it).eps for it in dtypes), default=0)
+        coarsest = max((torch.finfo(dtype).eps for dtype in dtypes), default=0)
         self.rounding = max(Network.rounding, _ROUNDING_IN_EPSILONS * coarsest)
         if any(map(torch.nn.parameter.is_lazy, self.module.state_dict().values())):
             with torch.no_grad():  # A lazy layer makes its weights in its first pass.
-                self.eval().judge(States.from_games([Game(setup.rules, 1)]))
+                self.eval().score_moves(States.from_games([Game(setup.rules, 1)]))
             self.train()
 
     def _start_from(self, run: Run) -> None:
         rules, name = self.setup.rules, run.version or run.folder
-        own = design_of(run)
+        saved = spec_of_run(run)
         try:
-            setup = Setup(run.rules, observation=own.shown, reward=run.options["reward"])
-            check_unchanged(run, ActorCritic.with_weights(setup, own, run.weights.arrays))
+            setup = Setup(
+                run.rules, observation=saved.env_observation, reward=run.options["reward"]
+            )
+            check_unchanged(run, ActorCritic.with_weights(setup, saved, run.weights.arrays))
             weights = run.weights.arrays
-            if own.is_layered:
-                weights = self.module.network.grown(weights, self.weights())
+            if saved.is_portable:
+                weights = self.module.network.init_weights(weights, self.weights())
             self.load_weights(weights)
         except InputError:
             raise
         except ValueError as error:
-            raise misfit(run, rules, error) from None
+            raise mismatch_error(run, rules, error) from None
         if run.lineage.is_untrained:
             warnings.warn(f"{name} is untrained: its weights equal new ones", stacklevel=3)
-        started, self.origin = f"started from {name}", run.lineage
-        if not run.rules.is_same_game(rules):
-            started += f", which was trained on {run.rules.name}"
-            self.origin = dataclasses.replace(self.origin, curve=())
-        self.origin = self.origin.taught_by(started)
+        other_game = None if run.rules.is_same_game(rules) else run.rules.name
+        self.origin = run.lineage.as_init(name, other_game)
 
     def _masks(self, masks: Any, count: int) -> Masks:
         wanted = count, self.setup.actions
         if masks is None:
             return np.ones(wanted, bool)
-        given = np.asarray(masks.numpy(force=True) if torch.is_tensor(masks) else masks)
-        if given.shape != wanted:
+        array = np.asarray(masks.numpy(force=True) if torch.is_tensor(masks) else masks)
+        if array.shape != wanted:
             raise InputError(
-                f"masks must have shape {wanted}, a row for each game, not {given.shape}"
+                f"masks must have shape {wanted}, a row for each game, not {array.shape}"
             )
-        return np.ascontiguousarray(given, bool)
+        return np.ascontiguousarray(array, bool)
 
-    def _by_action(self, moves: Judgement, listed: Tensor, allowed: Masks, others: float) -> Tensor:
-        table = listed.new_full(allowed.shape, MASKED).masked_fill_(self.tensor(allowed), others)
-        return table.index_put((self.tensor(moves.rows), self.tensor(moves.actions)), listed)
+    def _by_action(
+        self, moves: ScoredMoves, scores: Tensor, allowed: Masks, others: float
+    ) -> Tensor:
+        """The moves' scores in shape (n, actions). Any other allowed move gets `others`."""
+        table = scores.new_full(allowed.shape, MASKED).masked_fill_(self.as_tensor(allowed), others)
+        return table.index_put((self.as_tensor(moves.rows), self.as_tensor(moves.actions)), scores)
 
-    def _read(self, *inputs: Any) -> tuple[Tensor, Tensor]:
-        """The module's two outputs."""
-        tensors = [self.tensor(it) for it in inputs]
-        tensors = [it.to(self._dtype) if it.is_floating_point() else it for it in tensors]
+    def _call_module(self, *inputs: Any) -> tuple[Tensor, Tensor]:
+        """The module's two outputs, worked out in chunks where that is quicker."""
+        tensors = [self.as_tensor(array) for array in inputs]
+        tensors = [x.to(self._dtype) if x.is_floating_point() else x for x in tensors]
         if not len(tensors[0]):
-            trained = next(it for it in self.parameters() if it.requires_grad)
+            trained = next(param for param in self.parameters() if param.requires_grad)
             nothing = trained.flatten()[:0].float()  # A loss on it still has a gradient.
             return nothing.view(self._shapes(0)[0]), nothing
         # In training mode, a layer may look across the batch. A GPU is quicker with it whole.
-        if self.module.training or not tensors[0].is_cpu or self.design.is_layered:
-            return self._outputs(*tensors)
-        pieces = zip(*(torch.split(it, self._rows_at_once) for it in tensors), strict=True)
-        first, second = zip(*(self._outputs(*piece) for piece in pieces), strict=True)
+        if self.module.training or not tensors[0].is_cpu or self.spec.is_portable:
+            return self._checked_call(*tensors)
+        chunks = zip(*(torch.split(x, self._chunk_size) for x in tensors), strict=True)
+        first, second = zip(*(self._checked_call(*chunk) for chunk in chunks), strict=True)
         return torch.cat(first), torch.cat(second)
 
-    def _outputs(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def _checked_call(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         with self._users_code():
             outputs = self.module(*inputs)
         parts = outputs if isinstance(outputs, tuple | list) else [outputs]
-        given = [tuple(it.shape) if torch.is_tensor(it) else type(it).__name__ for it in parts]
-        if given != (wanted := self._shapes(len(inputs[0]))):
+        shapes = [
+            tuple(part.shape) if torch.is_tensor(part) else type(part).__name__ for part in parts
+        ]
+        if shapes != (wanted := self._shapes(len(inputs[0]))):
             first = "preferences" if self.reads_afterstates else "logits"
             raise InputError(
-                f"the policy {self.design.name} must return {first} and values, of shapes "
-                f"{wanted[0]} and {wanted[1]}, not {' and '.join(map(str, given))}"
+                f"the policy {self.spec.name} must return {first} and values, of shapes "
+                f"{wanted[0]} and {wanted[1]}, not {' and '.join(map(str, shapes))}"
             )
         return parts[0].float(), parts[1].float()
 
@@ -306,11 +324,11 @@ class ActorCritic(torch.nn.Module, Network):
         return [(count,) if self.reads_afterstates else (count, self.setup.actions), (count,)]
 
     def _users_code(self) -> contextlib.AbstractContextManager[None]:
-        return users_code(f"the policy {self.design.name} failed")
+        return users_code(f"the policy {self.spec.name} failed")
 
 
 def setup_of_envs(envs: Any) -> Setup:
-    """From an env of ours, or from a library's vector of them."""
+    """The rules and options of an env of ours, or of a library's vector of them."""
     inner = getattr(envs, "unwrapped", envs)
     found = getattr(inner, "setup", inner)
     # Asked for what it lacks, an env in another process would die.
@@ -332,7 +350,7 @@ def sum_by_row(entries: Tensor, rows: Tensor, count: int) -> Tensor:
     return entries.new_zeros(count).index_add(0, rows, entries)
 
 
-def log_chances(logits: Tensor, rows: Tensor, count: int) -> Tensor:
+def log_softmax_by_row(logits: Tensor, rows: Tensor, count: int) -> Tensor:
     """A log-softmax over the entries of each row."""
     highest = logits.new_zeros(count).scatter_reduce(
         0, rows, logits.detach(), "amax", include_self=False
@@ -343,7 +361,7 @@ def log_chances(logits: Tensor, rows: Tensor, count: int) -> Tensor:
 
 @contextlib.contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """A sum rounds differently when it is split among more threads."""
+    """Set torch's threads for a block. A sum rounds differently when more threads share it."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:

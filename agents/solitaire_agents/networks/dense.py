@@ -46,16 +46,16 @@ def add_weighted(inputs: Floats, weight: Floats, outputs: Floats, rows: int) -> 
 @kernel
 def add_gradients(
     inputs: Floats,
-    turned: Floats,
-    upstream: Floats,
-    of_inputs: Floats,
-    of_weight: Floats,
+    transposed: Floats,
+    grad_output: Floats,
+    grad_inputs: Floats,
+    grad_weight: Floats,
     rows: int,
 ) -> None:
-    """Those of `add_weighted`. `turned` holds the weight's transpose."""
-    inner, width = of_weight.shape
-    _add_product(upstream, (width, 1), turned, width, of_inputs, (rows, inner))
-    _add_product(inputs, (1, inner), upstream, rows, of_weight, (inner, width))
+    """Add the gradients of `add_weighted`. `transposed` holds the weight's transpose."""
+    inner, width = grad_weight.shape
+    _add_product(grad_output, (width, 1), transposed, width, grad_inputs, (rows, inner))
+    _add_product(inputs, (1, inner), grad_output, rows, grad_weight, (inner, width))
 
 
 @kernel
@@ -87,7 +87,7 @@ def _add_product(
 def _add_block(
     left: Floats, strides: Shape, right: Floats, inner: int, sums: Floats, shape: Shape, at: Shape
 ) -> None:
-    """Past the last row, that row is worked again, to the same result."""
+    """One block of the product. Past the last row, that row is worked again, to the same result."""
     block, (rows, width), (top, first) = scratch(_BLOCK), shape, at
     for lane in range(_BLOCK_ROWS):
         start = min(top + lane, rows - 1) * width + first
@@ -110,25 +110,27 @@ def normalize(inputs: Floats, outputs: Floats) -> None:
 
 
 @kernel
-def normalize_row(given: Floats, normed: Floats) -> np.float32:
+def normalize_row(inputs: Floats, normed: Floats) -> np.float32:
     """A layer norm, on a multiple of `_PARTS` numbers. Return what it divided by."""
-    mean = _mean(given)
-    for unit in range(len(given)):
-        normed[unit] = (given[unit] - mean) * (given[unit] - mean)
-    spread = np.float32(np.sqrt(_mean(normed) + _NORM_FLOOR))
-    for unit in range(len(given)):
-        normed[unit] = (given[unit] - mean) / spread
-    return spread
+    mean = _mean(inputs)
+    for unit in range(len(inputs)):
+        normed[unit] = (inputs[unit] - mean) * (inputs[unit] - mean)
+    std = np.float32(np.sqrt(_mean(normed) + _NORM_FLOOR))
+    for unit in range(len(inputs)):
+        normed[unit] = (inputs[unit] - mean) / std
+    return std
 
 
 @kernel
-def normalize_back(normed: Floats, spread: np.float32, upstream: Floats, of_given: Floats) -> None:
-    """Set the gradient of what `normalize_row` was given."""
+def normalize_backward(
+    normed: Floats, std: np.float32, grad_output: Floats, grad_inputs: Floats
+) -> None:
+    """Set the gradient of the inputs of `normalize_row`."""
     for unit in range(len(normed)):
-        of_given[unit] = upstream[unit] * normed[unit]
-    shift, stretch = _mean(upstream), _mean(of_given)
+        grad_inputs[unit] = grad_output[unit] * normed[unit]
+    shift, stretch = _mean(grad_output), _mean(grad_inputs)
     for unit in range(len(normed)):
-        of_given[unit] = (upstream[unit] - shift - stretch * normed[unit]) / spread
+        grad_inputs[unit] = (grad_output[unit] - shift - stretch * normed[unit]) / std
 
 
 @kernel

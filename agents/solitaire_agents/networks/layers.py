@@ -1,6 +1,7 @@
-"""The arithmetic of our own networks, so that each is written once and plays with no torch.
+"""Networks that are written once, and run on NumPy to play or on torch to train.
 
-`Layers` plays. It works each row alone, so no result depends on its batch. `TorchLayers` trains.
+Such a network calls the operations of its `layers`: the `NumpyLayers` here, or `TorchLayers`.
+`NumpyLayers` works each row alone, so no result depends on its batch.
 """
 
 from abc import abstractmethod
@@ -11,21 +12,23 @@ import numpy as np
 from scipy.special import expit
 
 from solitaire_agents.networks import dense
-from solitaire_agents.networks.network import Floats, Network, Numbers
+from solitaire_agents.networks.network import Array, Floats, Network
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules
 from solitaire_envs.game.setup import Setup
 
-# From the gradient of a layer's outputs to that of each array that it was given.
-Gradient: TypeAlias = Callable[[Floats], tuple[Floats, ...]]
+# From `grad_output` to the gradient of each of a layer's inputs.
+Backward: TypeAlias = Callable[[Floats], tuple[Floats, ...]]
 # It takes arrays, and then whether a gradient will be wanted.
-CompiledLayer: TypeAlias = Callable[..., tuple[Floats, Gradient]]
+CompiledLayer: TypeAlias = Callable[..., tuple[Floats, Backward]]
 Parts: TypeAlias = tuple[tuple[str, float], ...]  # The names of some weights, each with a gain.
 
 _CACHE_LINE_FLOATS = 16
 
 
-class Layers:
+class NumpyLayers:
+    """A network's weights, and the operations on them, under torch's names."""
+
     sigmoid = staticmethod(expit)
     tanh = staticmethod(np.tanh)
 
@@ -36,88 +39,86 @@ class Layers:
         }
         self._packed: dict[Parts, Floats] = {}
 
-    def weights(self, name: str) -> Numbers:
+    def weights(self, name: str) -> Array:
         return self._weights[name]
 
-    def packed(self, parts: Parts) -> Numbers:
-        """End to end. The weight of a linear layer goes in with shape (inputs, outputs)."""
+    def packed(self, parts: Parts) -> Array:
+        """Some weights, scaled, in one flat array. A linear layer's has shape (inputs, outputs)."""
         if parts not in self._packed:
             scaled = [gain * self._weights[name].ravel() for name, gain in parts]
             self._packed[parts] = aligned(np.concatenate(scaled))
         return self._packed[parts]
 
-    def constant(self, array: Floats) -> Numbers:
+    def as_tensor(self, array: Floats) -> Array:
         return array
 
-    def array(self, numbers: Numbers) -> Floats:
-        return np.asarray(numbers)
+    def to_numpy(self, inputs: Array) -> Floats:
+        return np.asarray(inputs)
 
-    def fixed(self, numbers: Numbers) -> Numbers:
-        """The same numbers, through which no gradient flows."""
-        return numbers
+    def detach(self, inputs: Array) -> Array:
+        return inputs
 
-    def relu(self, numbers: Numbers) -> Numbers:
-        return np.maximum(numbers, 0)
+    def relu(self, inputs: Array) -> Array:
+        return np.maximum(inputs, 0)
 
-    def normed(self, numbers: Numbers) -> Numbers:
-        """This, and each layer below, works on each row."""
-        outputs = np.empty(numbers.shape, np.float32)
-        dense.normalize(np.ascontiguousarray(numbers), outputs)
+    def layer_norm(self, inputs: Array) -> Array:
+        outputs = np.empty(inputs.shape, np.float32)
+        dense.normalize(np.ascontiguousarray(inputs), outputs)
         return outputs
 
-    def joined(self, parts: Sequence[Numbers]) -> Numbers:
+    def cat(self, parts: Sequence[Array]) -> Array:
         return np.concatenate(parts, -1)
 
-    def linear(self, name: str, inputs: Numbers) -> Numbers:
+    def linear(self, name: str, inputs: Array) -> Array:
         weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
         outputs = np.empty((len(inputs), len(bias)), np.float32)
         dense.linear(np.ascontiguousarray(inputs), weight, bias, outputs, len(inputs))
         return outputs
 
-    def linears(self, names: Sequence[str], inputs: Numbers) -> Sequence[Numbers]:
+    def linears(self, names: Sequence[str], inputs: Array) -> Sequence[Array]:
         """Layers of one width that read the same inputs."""
         return [self.linear(name, inputs) for name in names]
 
-    def rows(self, name: str, rows: Any) -> Numbers:
+    def embedding(self, name: str, rows: Any) -> Array:
         return self._weights[name][rows]
 
-    def compiled(self, layer: CompiledLayer, *inputs: Numbers) -> Numbers:
+    def compiled(self, layer: CompiledLayer, *inputs: Array) -> Array:
         return layer(*inputs, False)[0]
 
 
-class LayeredNetwork(Network):
+class PortableNetwork(Network):
     """A network that is written in `self.layers`. It has none until it is given weights."""
 
-    layers: Layers
+    layers: NumpyLayers
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
 
     @staticmethod
     def default_options(rules: Rules) -> dict[str, Any]:
-        """A run stores them, so they may change from release to release."""
+        """The options of a new network. A run stores them, so they may change in a release."""
         return {}
 
     @abstractmethod
     def new_weights(self, rng: np.random.Generator) -> Arrays: ...
 
     def any_weights(self) -> Arrays:
-        """Of the right shapes."""
+        """Weights of the right shapes, whatever their values."""
         return self.new_weights(np.random.default_rng(0))
 
-    def grown(self, weights: Arrays, new: Arrays) -> Arrays:
-        """Its first weights, from those of a network of its kind and its own `new` ones."""
+    def init_weights(self, weights: Arrays, new: Arrays) -> Arrays:
+        """Its weights under `init`: those given, and from `new` any layers that they lack."""
         return weights
 
     def with_weights(self, weights: Arrays) -> Self:
-        """To play. Raise ValueError if they are not its own kind."""
-        if _forms(weights) != _forms(self.any_weights()):
+        """Run on NumPy, with these weights. Raise ValueError if they do not fit."""
+        if _shapes(weights) != _shapes(self.any_weights()):
             raise ValueError("its arrays are not those of the policy and game in the config")
-        self.layers = Layers(weights)
+        self.layers = NumpyLayers(weights)
         return self
 
 
-def _forms(weights: Arrays) -> dict[str, object]:
+def _shapes(weights: Arrays) -> dict[str, object]:
     return {name: (array.shape, array.dtype) for name, array in weights.items()}
 
 

@@ -44,13 +44,13 @@ class Links:
 
 class _LinearMap(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: Tensor, apply: Any, transposed: Any) -> Any:
-        context.transposed = transposed
+    def forward(ctx: Any, inputs: Tensor, apply: Any, transposed: Any) -> Any:
+        ctx.transposed = transposed
         return apply(inputs.detach())
 
     @staticmethod
-    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
-        return context.transposed(upstream[0]), None, None
+    def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.transposed(grad_output[0]), None, None
 
 
 _linear_map: Callable[..., Tensor] = _LinearMap.apply

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from solitaire_agents.networks.layers import LayeredNetwork, linear_weights
-from solitaire_agents.networks.network import Floats, Judgement, Numbers, listed_by_mask, live_masks
+from solitaire_agents.networks.layers import PortableNetwork, linear_weights
+from solitaire_agents.networks.network import Array, Floats, ScoredMoves, live_masks, moves_in_mask
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import States
 from solitaire_envs.engine.records import Positions
@@ -16,9 +16,9 @@ _CRITIC = ("mlp_extractor.value_net.0", "mlp_extractor.value_net.2", "value_net"
 _HIDDEN_GAIN, _ACTOR_GAIN = math.sqrt(2), 0.01
 
 
-class Mlp(LayeredNetwork):
+class Mlp(PortableNetwork):
     observation = "features"
-    # Its steps are so cheap that, with short rounds, several processes would mostly be meeting.
+    # Its steps are so cheap that, with short rounds, several processes would mostly be syncing.
     shared_rollout_steps = 48
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
@@ -44,19 +44,19 @@ class Mlp(LayeredNetwork):
         layers[_CRITIC[-1]] = (1, _HIDDEN), 1.0
         return layers
 
-    def judge(self, states: States) -> Judgement:
-        return listed_by_mask(*self.read(states.observe(self.observation)), live_masks(states))
+    def score_moves(self, states: States) -> ScoredMoves:
+        return moves_in_mask(*self.forward(states.observe(self.observation)), live_masks(states))
 
     def value(self, positions: Positions) -> Floats:
         observations, scores = self.observe(positions)
-        return np.asarray(scores + self.read(observations)[1])
+        return np.asarray(scores + self.forward(observations)[1])
 
-    def read(self, observations: Numbers) -> tuple[Numbers, Numbers]:
+    def forward(self, observations: Array) -> tuple[Array, Array]:
         """Logits of shape (n, actions), and values of shape (n,)."""
-        of_actor, of_critic = self.layers.linears([_ACTOR[0], _CRITIC[0]], observations)
-        return self._finish(_ACTOR, of_actor), self._finish(_CRITIC, of_critic)[:, 0]
+        actor, critic = self.layers.linears([_ACTOR[0], _CRITIC[0]], observations)
+        return self._finish(_ACTOR, actor), self._finish(_CRITIC, critic)[:, 0]
 
-    def _finish(self, names: tuple[str, ...], units: Numbers) -> Numbers:
+    def _finish(self, names: tuple[str, ...], units: Array) -> Array:
         for name in names[1:]:
             units = self.layers.linear(name, self.layers.tanh(units))
         return units

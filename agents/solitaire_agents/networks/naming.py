@@ -19,54 +19,54 @@ from solitaire_envs.rules.importing import IMPORT_NAME, import_named, users_code
 _IN_A_SCRIPT = re.compile(r"(?s)(.+\.py):(\w+(?:\.\w+)*)")
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Try)
-_given: dict[str, type] = {}  # Classes that this process was handed, which may not be importable.
+_classes: dict[str, type] = {}  # Classes that this process was handed, which may not be importable.
 
 
-def name_of(kind: str, given: object) -> str:
+def name_of(role: str, value: object) -> str:
     """`module:Class`, or `script.py:Class` for a class in the running script."""
-    if isinstance(given, str):
-        return given
-    if not isinstance(given, type):
-        raise InputError(f"a {kind} is a name or a class, not {given!r}")
-    home = given.__module__
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, type):
+        raise InputError(f"a {role} is a name or a class, not {value!r}")
+    home = value.__module__
     script = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
     if home in ("__main__", "__mp_main__") and script.suffix == ".py":
         is_near = script.is_relative_to(Path.cwd())
         # A run's config may be shared, so it gets no more of a path than the user has typed.
         home = (script.relative_to(Path.cwd()) if is_near else Path(sys.argv[0])).as_posix()
-    name = f"{home}:{given.__qualname__}"
-    _given[name] = given
+    name = f"{home}:{value.__qualname__}"
+    _classes[name] = value
     return name
 
 
 def short_name(name: str) -> str:
-    """The same for a class in a script, wherever that is run from, as for one in a module."""
+    """A name as `module:Class`, even for a class in a script, wherever that is run from."""
     found = _IN_A_SCRIPT.fullmatch(name)
     return f"{Path(found[1]).stem}:{found[2]}" if found else name
 
 
-def find_named(kind: str, given: str | type, built_in: dict[str, str]) -> Any:
+def find_named(role: str, value: str | type, built_in: dict[str, str]) -> Any:
     """The class itself, one of ours by its short name, or one that `name_of` has named."""
-    if not isinstance(given, str):
-        return given
-    if given in _given:
-        return _given[given]
-    if given in built_in:
-        module, _, name = built_in[given].partition(":")
+    if not isinstance(value, str):
+        return value
+    if value in _classes:
+        return _classes[value]
+    if value in built_in:
+        module, _, name = built_in[value].partition(":")
         with needs_extra("train"):
             return getattr(importlib.import_module(module), name)
-    if found := _IN_A_SCRIPT.fullmatch(given):
-        return _from_script(kind, Path(found[1]), found[2])
-    if IMPORT_NAME.fullmatch(given):
-        return import_named(kind, given)
+    if found := _IN_A_SCRIPT.fullmatch(value):
+        return _from_script(role, Path(found[1]), found[2])
+    if IMPORT_NAME.fullmatch(value):
+        return import_named(role, value)
     choices = ", ".join([*built_in, "module:Class"])
-    raise InputError(f"unknown {kind} {given!r}: choose from {choices}")
+    raise InputError(f"unknown {role} {value!r}: choose from {choices}")
 
 
-def _from_script(kind: str, script: Path, name: str) -> Any:
-    """Importing a script would train again. So run its imports, and what the class is made of."""
+def _from_script(role: str, script: Path, name: str) -> Any:
+    """Define a script's class by running only what it needs: an import would train again."""
     if not os.path.isfile(script):  # noqa: PTH113 (Path.is_file raises on a very long name)
-        raise InputError(f"unknown {kind} '{script}:{name}': there is no file {script} here")
+        raise InputError(f"unknown {role} '{script}:{name}': there is no file {script} here")
     if (beside := str(script.absolute().parent)) not in sys.path:
         sys.path.insert(0, beside)
     # It does not stay in sys.modules, so its classes go to workers as code.
@@ -74,14 +74,14 @@ def _from_script(kind: str, script: Path, name: str) -> Any:
     module = sys.modules[alias] = ModuleType(alias)
     module.__file__ = str(script)
     try:
-        with users_code(f"{kind} {script}:{name} could not be defined"):
+        with users_code(f"{role} {script}:{name} could not be defined"):
             exec(_definitions(script, name.partition(".")[0]), vars(module))
     finally:
         del sys.modules[alias]
     try:
         return operator.attrgetter(name)(module)
     except AttributeError:
-        raise InputError(f"unknown {kind}: {script} defines no {name} at its top level") from None
+        raise InputError(f"unknown {role}: {script} defines no {name} at its top level") from None
 
 
 def _definitions(script: Path, name: str) -> CodeType:
@@ -91,18 +91,18 @@ def _definitions(script: Path, name: str) -> CodeType:
         return compile(ast.Module(statements, []), script.absolute(), "exec")
 
     statements = ast.parse(script.read_bytes(), script).body
-    others = {it: as_code([it]) for it in statements if isinstance(it, _DEFINITIONS)}
-    needed: set[ast.stmt] = {it for it in statements if isinstance(it, _IMPORTS)}
+    others = {node: as_code([node]) for node in statements if isinstance(node, _DEFINITIONS)}
+    needed: set[ast.stmt] = {node for node in statements if isinstance(node, _IMPORTS)}
     names = {name}
-    while binding := [it for it, code in others.items() if not names.isdisjoint(_stored(code))]:
+    while binding := [node for node, code in others.items() if not names.isdisjoint(_stored(code))]:
         needed.update(binding)
         for statement in binding:
             names.update(_loaded(others.pop(statement)))
-    return as_code([it for it in statements if it in needed])
+    return as_code([node for node in statements if node in needed])
 
 
 def _stored(code: CodeType) -> Iterator[str]:
-    return (it.argval for it in dis.get_instructions(code) if it.opname == "STORE_NAME")
+    return (op.argval for op in dis.get_instructions(code) if op.opname == "STORE_NAME")
 
 
 def _loaded(code: CodeType) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What every network can do, whatever its design and whoever wrote it. It needs no torch."""
+"""What every network can do, whatever its layers and whoever wrote it. It needs no torch."""
 
 import contextlib
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from solitaire_envs.game.setup import Setup
 from solitaire_envs.game.states import episodes_of
 
 Floats: TypeAlias = NDArray[np.float32]
-Numbers: TypeAlias = Any  # A torch tensor while a network trains, and `Floats` while it plays.
+Array: TypeAlias = Any  # A torch tensor while a network trains, and `Floats` while it plays.
 Fingerprint: TypeAlias = dict[str, list[float]]
 
 # The positions of a fingerprint are part of the run folder's format.
@@ -29,13 +29,14 @@ class NotANumberError(InputError):
         super().__init__(message)
 
 
-class Judgement(NamedTuple):
-    """A network's view of some states. It lists the moves that it would consider, by row."""
+class ScoredMoves(NamedTuple):
+    """A network's outputs on a batch of states: flat lists, with an entry for each move."""
 
     rows: Rows
+    """The state in the batch that the move is from."""
     actions: Actions
-    logits: Numbers
-    returns: Numbers
+    logits: Array
+    returns: Array
     """The reward expected from the move, or from its state if the network reads no afterstates."""
 
 
@@ -46,37 +47,37 @@ class Network(ABC):
     """How far its outputs may differ on another CPU, as a share of the largest."""
 
     @abstractmethod
-    def judge(self, states: States) -> Judgement:
-        """Of the moves that the states allow. A row that has ended has no entry."""
+    def score_moves(self, states: States) -> ScoredMoves:
+        """Score the allowed moves that it considers. A state that has ended has none."""
 
     @abstractmethod
     def value(self, positions: Positions) -> Floats:
         """The score that each afterstate is expected to reach, if the stock acts next."""
 
-    def playing(self) -> contextlib.AbstractContextManager[None]:
+    def inference_mode(self) -> contextlib.AbstractContextManager[None]:
         """Within this, NumPy can read its outputs, and they do not depend on the machine's load."""
         return contextlib.nullcontext()
 
-    def probing(self) -> contextlib.AbstractContextManager[None]:
+    def deterministic(self) -> contextlib.AbstractContextManager[None]:
         """Within this, its outputs depend on nothing but its inputs and its weights."""
         return contextlib.nullcontext()
 
     def logits_and_values(self, states: States) -> tuple[Floats, Floats]:
         """Each action's logit, which is -inf if it would not be played, and each state's value."""
         logits, (rows, actions, _, returns) = self._logits(states)
-        gains = probabilities(logits)[rows, actions] * np.asarray(returns)
-        return logits, np.bincount(rows, gains, len(states)).astype(np.float32)
+        weighted = probabilities(logits)[rows, actions] * np.asarray(returns)
+        return logits, np.bincount(rows, weighted, len(states)).astype(np.float32)
 
     def logits(self, states: States) -> Floats:
         return self._logits(states)[0]
 
-    def _logits(self, states: States) -> tuple[Floats, Judgement]:
-        with self.playing():
-            moves = self.judge(states)
-        if not np.isfinite(listed := np.asarray(moves.logits)).all():
+    def _logits(self, states: States) -> tuple[Floats, ScoredMoves]:
+        with self.inference_mode():
+            moves = self.score_moves(states)
+        if not np.isfinite(move_logits := np.asarray(moves.logits)).all():
             raise NotANumberError
         logits = np.full((len(states), self.setup.actions), -np.inf, np.float32)
-        logits[moves.rows, moves.actions] = listed
+        logits[moves.rows, moves.actions] = move_logits
         return logits, moves
 
     def observe(self, positions: Positions) -> tuple[Observations, Floats]:
@@ -93,9 +94,9 @@ class Network(ABC):
         Weights hold neither a module's code nor its plain attributes. This changes with those.
         """
         logits, returns = [], []
-        with self.probing():
+        with self.deterministic():
             for state in _fingerprint_states(self.setup):
-                moves = self.judge(state)
+                moves = self.score_moves(state)
                 logits += moves.logits.tolist()
                 returns += moves.returns.tolist()
         if not np.isfinite([logits, returns]).all():
@@ -104,15 +105,15 @@ class Network(ABC):
 
 
 def live_masks(states: States) -> Masks:
-    """The env shows a mask of ones once a game has ended. Here that is all false."""
+    """The states' masks, but all false for a game that has ended, where the env shows ones."""
     return np.asarray(states.masks() & (episodes_of(states)["end"] == PLAYING)[:, None])
 
 
-def listed_by_mask(logits: Numbers, values: Numbers, masks: Masks) -> Judgement:
-    """From a logit for every action, and a value for every state."""
-    places = np.flatnonzero(masks)  # Quicker than nonzero, and than indexing by row and action.
-    rows, actions = np.divmod(places, masks.shape[1])
-    return Judgement(rows, actions, logits.reshape(-1)[places], values[rows])
+def moves_in_mask(logits: Array, values: Array, masks: Masks) -> ScoredMoves:
+    """List the allowed moves, given a logit for every action and a value for every state."""
+    indices = np.flatnonzero(masks)  # Quicker than nonzero, and than indexing by row and action.
+    rows, actions = np.divmod(indices, masks.shape[1])
+    return ScoredMoves(rows, actions, logits.reshape(-1)[indices], values[rows])
 
 
 def probabilities(logits: Floats) -> Floats:
@@ -120,8 +121,8 @@ def probabilities(logits: Floats) -> Floats:
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
-def is_same(first: Fingerprint, second: Fingerprint, rounding: float) -> bool:
-    """`rounding` is how far they may differ, as a share of the largest output of each kind."""
+def fingerprints_match(first: Fingerprint, second: Fingerprint, rounding: float) -> bool:
+    """Whether they agree to within `rounding`, as a share of the largest output of each kind."""
     for name, outputs in first.items():
         if len(outputs) != len(second[name]):
             return False
@@ -136,7 +137,7 @@ def _rounded(output: float) -> float:
 
 
 def _fingerprint_states(setup: Setup) -> list[States]:
-    """Each is a batch of one, so that no output depends on how a batch is split."""
+    """Some fixed states, each a batch of one, so that no output depends on how a batch splits."""
     games = [Game(setup.rules, deal) for deal in _FINGERPRINT_DEALS]
     states, chosen = States.from_games(games, reward=setup.reward), []
     for made in range(max(_FINGERPRINT_MOVES) + 1):

@@ -57,7 +57,9 @@ class PileNetwork(nn.Module):
         self.face_layer = nn.Linear(3 * NEIGHBOUR_WIDTH, ENDS * RUN_WIDTH, bias=False)
         self.from_runs = nn.Linear(RUNS * RUN_WIDTH, width)
         self.from_totals = nn.Linear(TOTALS, width)
-        self.blocks = nn.ModuleList(Block(rules, width, it == blocks - 1) for it in range(blocks))
+        self.blocks = nn.ModuleList(
+            Block(rules, width, index == blocks - 1) for index in range(blocks)
+        )
         self.heads = Heads(rules, width)
 
     @staticmethod
@@ -67,24 +69,26 @@ class PileNetwork(nn.Module):
         return settings | {"gamma": 0.98, "value_weight": 10.0, "entropy": 0.005}
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        seen, count = unpack_cards(self.rules, observations), len(observations)
-        cards = from_the_top(seen["piles"], seen["heights"])
+        fields, count = unpack_cards(self.rules, observations), len(observations)
+        cards = from_the_top(fields["piles"], fields["heights"])
         runs = top_runs(cards, self.rules)
-        standings = standings_of_faces(seen["foundations"], self.rules)
-        piles = self.from_totals(self.totals(seen).to(self.run_table.dtype))
-        of_runs = look_up(self.run_table, self.sorts(runs, standings)).to(piles.dtype)
+        standings = standings_face_units(fields["foundations"], self.rules)
+        piles = self.from_totals(self.totals(fields).to(self.run_table.dtype))
+        run_units = look_up(self.run_table, self.sorts(runs, standings)).to(piles.dtype)
 
         by_face = to_both_ends(runs.top, runs.bottom, CODES)
-        faces = by_face.scatter(of_runs.relu()).view(count, RANKS, SUITS, -1)
+        faces = by_face.scatter(run_units.relu()).view(count, RANKS, SUITS, -1)
         faces = self.face_layer(with_neighbours(self.to_neighbours(faces), self.rules))
-        of_faces = look_up(self.face_table, standings[..., None]).to(piles.dtype)
-        faces = (faces + of_faces.view_as(faces)).relu_().view(count, CODES, -1)
-        of_runs = (of_runs + by_face.gather(faces.view(-1, RUN_WIDTH))).view(*piles.shape[:2], -1)
+        face_units = look_up(self.face_table, standings[..., None]).to(piles.dtype)
+        faces = (faces + face_units.view_as(faces)).relu_().view(count, CODES, -1)
+        run_units = (run_units + by_face.gather(faces.view(-1, RUN_WIDTH))).view(
+            *piles.shape[:2], -1
+        )
 
-        piles = piles + self.from_runs(of_runs.relu())
+        piles = piles + self.from_runs(run_units.relu())
         by_rank = to_both_ends(runs.top // SUITS, runs.bottom // SUITS, RANKS)
         for block in self.blocks:
-            of_runs, piles = block(of_runs, piles, by_rank)
+            run_units, piles = block(run_units, piles, by_rank)
         return self.heads(piles, faces, cards, runs)  # type: ignore[no-any-return]
 
     def sorts(self, runs: Runs, standings: Tensor) -> Tensor:
@@ -99,14 +103,14 @@ class PileNetwork(nn.Module):
         by_standing = standing * 2 + (depth == 0)
         return torch.stack([by_seat, RUN_SORTS[0] + by_rank, sum(RUN_SORTS[:2]) + by_standing], -1)
 
-    def totals(self, seen: dict[str, Tensor]) -> Tensor:
+    def totals(self, fields: dict[str, Tensor]) -> Tensor:
         """For each pile, its height and some counts of the whole table."""
-        heights, spaces = seen["heights"] / TYPICAL_HEIGHT, (seen["heights"] == 0).sum(1)
-        hundreds, units = seen["idle"].unbind(1)
+        heights, spaces = fields["heights"] / TYPICAL_HEIGHT, (fields["heights"] == 0).sum(1)
+        hundreds, units = fields["idle"].unbind(1)
         idle = units.where(hundreds == 0, IDLE_MOVES).clamp(max=IDLE_MOVES) / IDLE_MOVES
-        stock = seen["stock_size"] / self.rules.cards
+        stock = fields["stock_size"] / self.rules.cards
         counts = [idle, stock, heights.mean(1), spaces.clamp(max=1), spaces.clamp(max=SPACES) / 2]
-        return torch.stack([heights, *(it[:, None].expand_as(heights) for it in counts)], -1)
+        return torch.stack([heights, *(count[:, None].expand_as(heights) for count in counts)], -1)
 
 
 class Block(nn.Module):
@@ -179,9 +183,11 @@ class Heads(nn.Module):
         """By pile and number of cards. Part of a run is judged by the card that it uncovers."""
         counts = torch.arange(1, self.rules.longest_run + 1, device=cards.device)
         uncovered = cards[..., counts].long() % MOVED
-        of_part = self.of_face(faces)[..., 0].gather(1, uncovered.flatten(1)).view_as(uncovered)
+        part_logits = self.of_face(faces)[..., 0].gather(1, uncovered.flatten(1)).view_as(uncovered)
         is_whole = counts == runs.length[..., :1]
-        return biases[..., WHOLE_RUN, None].where(is_whole, biases[..., PART_RUN, None] + of_part)
+        return biases[..., WHOLE_RUN, None].where(
+            is_whole, biases[..., PART_RUN, None] + part_logits
+        )
 
 
 def from_the_top(piles: Tensor, heights: Tensor) -> Tensor:
@@ -202,7 +208,7 @@ def top_runs(cards: Tensor, rules: Rules) -> Runs:
     return Runs(lengths, tops, bottoms % MOVED, bottoms // MOVED, unders)
 
 
-def standings_of_faces(foundations: Tensor, rules: Rules) -> Tensor:
+def standings_face_units(foundations: Tensor, rules: Rules) -> Tensor:
     """Of shape (n, CODES)."""
     step = SUITS * rules.step
     up = pad(foundations.flatten(1).long(), (SUITS + 2 * step, 0), value=rules.decks)

@@ -23,7 +23,7 @@ _NO_ROW = -1
 
 
 def rebuilt_states(setup: Setup, observations: NDArray[np.int8], masks: Masks) -> States:
-    """They have no history, so the masks say what they allow. A row of zeros has no move."""
+    """The states that show these observations, and allow only the masks' moves. Zeros have none."""
     episodes = setup.new_episodes(len(observations))
     row = _rebuild(setup.settings, np.ascontiguousarray(observations), episodes)
     if row != _NO_ROW:

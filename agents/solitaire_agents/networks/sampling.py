@@ -1,59 +1,60 @@
-"""Drawing a move in each state from a network's logits, compiled."""
+"""Sampling a move in each state from a network's probabilities, compiled."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solitaire_agents.networks.network import Floats, Judgement
+from solitaire_agents.networks.network import Floats, ScoredMoves
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.records import Masks
 
-Draws: TypeAlias = NDArray[Any]
+Samples: TypeAlias = NDArray[Any]
 
-NO_ENTRY = -1
-_DRAW = np.dtype(
+NO_MOVE = -1
+_SAMPLE = np.dtype(
     [
-        ("entry", np.int64),  # Of the move that was drawn, in the judgement.
-        ("likeliest", np.int64),
-        ("share_kept", np.float32),  # The chance of all the moves that it was drawn from.
+        ("sampled", np.int64),  # This and the next index the `ScoredMoves`.
+        ("greedy", np.int64),
+        ("total_prob", np.float32),  # Of all the moves that it was sampled from.
     ],
     align=True,
 )
 
 
-def draw_moves(
-    moves: Judgement, chances: Floats, least: float, uniforms: Floats, drawn_from: Masks
-) -> Draws:
-    """A record for each uniform. Only chances above `least` count: `drawn_from` gets those set."""
-    draws = np.zeros(len(uniforms), _DRAW)
-    draws["entry"] = draws["likeliest"] = NO_ENTRY
-    _draw(moves.rows, moves.actions, chances, least, uniforms, drawn_from, draws)
-    return draws
+def sample_moves(
+    moves: ScoredMoves, probs: Floats, min_prob: float, uniforms: Floats, support: Masks
+) -> Samples:
+    """Sample a move for each state, among those above `min_prob`, which are set in `support`."""
+    samples = np.zeros(len(uniforms), _SAMPLE)
+    samples["sampled"] = samples["greedy"] = NO_MOVE
+    _sample(moves.rows, moves.actions, probs, min_prob, uniforms, support, samples)
+    return samples
 
 
 @kernel
-def _draw(
+def _sample(
     rows: NDArray[np.int64],
     actions: NDArray[np.int64],
-    chances: Floats,
-    least: float,
+    probs: Floats,
+    min_prob: float,
     uniforms: Floats,
-    drawn_from: Masks,
-    draws: Draws,
+    support: Masks,
+    samples: Samples,
 ) -> None:
-    for entry in range(len(rows)):
-        draw = draws[rows[entry]]
-        if chances[entry] > least:
-            drawn_from[rows[entry], actions[entry]] = True
-            draw.share_kept += chances[entry]
-            if draw.likeliest == NO_ENTRY or chances[entry] > chances[draw.likeliest]:
-                draw.likeliest = entry
-    passed = np.float32(0)
-    for entry in range(len(rows)):
-        row = rows[entry]
-        if chances[entry] > least:
-            passed *= np.float32(draws[row].entry != NO_ENTRY)
-            if passed <= uniforms[row] * draws[row].share_kept:
-                draws[row].entry = entry
-            passed += chances[entry]
+    for move in range(len(rows)):
+        sample = samples[rows[move]]
+        if probs[move] > min_prob:
+            support[rows[move], actions[move]] = True
+            sample.total_prob += probs[move]
+            if sample.greedy == NO_MOVE or probs[move] > probs[sample.greedy]:
+                sample.greedy = move
+    cumulative = np.float32(0)
+    for move in range(len(rows)):
+        sample = samples[rows[move]]
+        if probs[move] > min_prob:
+            if sample.sampled == NO_MOVE:  # The first of a state's moves.
+                cumulative = np.float32(0)
+            if cumulative <= uniforms[rows[move]] * sample.total_prob:
+                sample.sampled = move
+            cumulative += probs[move]

@@ -60,8 +60,8 @@ class TokenNetwork(nn.Module):
         pooled, totals = torch.cat([piles, FACE_GAIN * faces], 1), self.totals(cards, reveals)
         hidden = self.hidden(torch.cat([POOL_GAIN * pooled, totals], 1)).relu()
         preferences, values = self.heads(hidden).unbind(1)
-        at_a_glance = self.shortcut(torch.cat([pooled, TOTALS_GAIN * totals], 1))[:, 0]
-        return PREFERENCE_GAIN * preferences + at_a_glance, VALUE_GAIN * values
+        shortcut = self.shortcut(torch.cat([pooled, TOTALS_GAIN * totals], 1))[:, 0]
+        return PREFERENCE_GAIN * preferences + shortcut, VALUE_GAIN * values
 
     def totals(self, cards: dict[str, Tensor], reveals: Tensor) -> Tensor:
         shares = [(cards["where"] == where).float().mean(1) for where in (IN_STOCK, IN_PILE)]
@@ -95,7 +95,7 @@ def neighbours_of_faces(rules: Rules) -> Tensor:
     tokens = torch.arange(rules.cards).view(-1, rules.suits, rules.decks)
     margins = (0, 0, 0, SUITS - rules.suits, rules.step, rules.step)
     padded = nn.functional.pad(tokens, margins, value=rules.cards)
-    return torch.stack([padded.narrow(0, rules.step * it, len(tokens)) for it in range(3)], 2)
+    return torch.stack([padded.narrow(0, rules.step * shift, len(tokens)) for shift in range(3)], 2)
 
 
 def as_table(layer: nn.Linear) -> Tensor:
@@ -108,14 +108,14 @@ class SumOfRows(torch.autograd.Function):
     """`table[rows].sum(-2)`. For a table this small, its gradient is quicker than torch's own."""
 
     @staticmethod
-    def forward(context: Any, table: Tensor, rows: Tensor) -> Tensor:
-        context.bags, context.size = rows.flatten(0, -2), len(table)
-        sums = nn.functional.embedding_bag(context.bags, table, mode="sum")
+    def forward(ctx: Any, table: Tensor, rows: Tensor) -> Tensor:
+        ctx.bags, ctx.size = rows.flatten(0, -2), len(table)
+        sums = nn.functional.embedding_bag(ctx.bags, table, mode="sum")
         return sums.view(*rows.shape[:-1], table.shape[1])
 
     @staticmethod
-    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor, None]:
-        return count(context.bags, context.size).T @ upstream[0].flatten(0, -2), None
+    def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor, None]:
+        return count(ctx.bags, ctx.size).T @ grad_output[0].flatten(0, -2), None
 
 
 sum_of_rows: Any = SumOfRows.apply

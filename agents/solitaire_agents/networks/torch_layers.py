@@ -1,4 +1,4 @@
-"""`Layers` as they train: a torch module that holds a layered network's weights."""
+"""The torch twin of `NumpyLayers`: a module that holds a portable network's weights."""
 
 import operator
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ class TorchLayers(nn.Module):
     sigmoid = staticmethod(torch.sigmoid)
     tanh = staticmethod(torch.tanh)
     relu = staticmethod(torch.relu)
-    fixed = staticmethod(Tensor.detach)
+    detach = staticmethod(Tensor.detach)
 
     def __init__(self, network: Any, seed: int) -> None:
         super().__init__()
@@ -31,43 +31,43 @@ class TorchLayers(nn.Module):
         self._first_name, _ = next(self.named_parameters())
 
     def forward(self, observations: Tensor) -> Any:
-        return self.network.read(observations)
+        return self.network.forward(observations)
 
     def weights(self, name: str) -> Tensor:
-        """Looked up each time, since some libraries swap a module's parameters for others."""
+        """A parameter or layer, looked up each time: some libraries swap parameters for others."""
         return operator.attrgetter(name)(self)  # type: ignore[no-any-return]
 
     def packed(self, parts: Parts) -> Tensor:
-        scaled = ((name, gain * self.weights(name)) for name, gain in parts)
-        return torch.cat(
-            [(it.T if name.endswith(".weight") else it).flatten() for name, it in scaled]
-        )
+        flat = []
+        for name, gain in parts:
+            scaled = gain * self.weights(name)
+            flat.append((scaled.T if name.endswith(".weight") else scaled).flatten())
+        return torch.cat(flat)
 
-    def constant(self, array: Any) -> Tensor:
+    def as_tensor(self, array: Any) -> Tensor:
         return torch.from_numpy(array).to(self.weights(self._first_name).device)
 
-    def array(self, numbers: Tensor) -> Any:
-        return numbers.numpy(force=True)
+    def to_numpy(self, inputs: Tensor) -> Any:
+        return inputs.numpy(force=True)
 
-    def normed(self, numbers: Tensor) -> Tensor:
-        return nn.functional.layer_norm(numbers, numbers.shape[-1:])
+    def layer_norm(self, inputs: Tensor) -> Tensor:
+        return nn.functional.layer_norm(inputs, inputs.shape[-1:])
 
-    def joined(self, parts: Sequence[Tensor]) -> Tensor:
+    def cat(self, parts: Sequence[Tensor]) -> Tensor:
         return torch.cat(list(parts), -1)
 
-    def rows(self, name: str, rows: Any) -> Tensor:
-        return self.weights(name).index_select(0, self.constant(rows))
+    def embedding(self, name: str, rows: Any) -> Tensor:
+        return self.weights(name).index_select(0, self.as_tensor(rows))
 
     def compiled(self, layer: Any, *inputs: Tensor) -> Tensor:
-        is_learning = torch.is_grad_enabled() and any(it.requires_grad for it in inputs)
-        return _Compiled.apply(layer, is_learning, *inputs)  # type: ignore[no-untyped-call,no-any-return]
+        needs_grad = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
+        return _Compiled.apply(layer, needs_grad, *inputs)  # type: ignore[no-untyped-call,no-any-return]
 
     def linears(self, names: Sequence[str], inputs: Tensor) -> Sequence[Tensor]:
         """As one wide product, which is quicker than several narrow ones."""
         layers: list[Any] = [self.weights(name) for name in names]
-        weight, bias = (
-            torch.cat([getattr(it, part) for it in layers]) for part in ("weight", "bias")
-        )
+        weight = torch.cat([layer.weight for layer in layers])
+        bias = torch.cat([layer.bias for layer in layers])
         return nn.functional.linear(inputs, weight, bias).chunk(len(layers), -1)
 
     def linear(self, name: str, inputs: Tensor) -> Tensor:
@@ -79,12 +79,16 @@ class _Compiled(torch.autograd.Function):
     """A layer with a compiled gradient. Each pass keeps its own record of what that needs."""
 
     @staticmethod
-    def forward(context: Any, layer: Any, is_learning: bool, *inputs: Tensor) -> Tensor:
-        arrays = (it.contiguous().numpy(force=True) for it in inputs)
-        outputs, context.gradient = layer(*arrays, is_learning)
+    def forward(ctx: Any, layer: Any, needs_grad: bool, *inputs: Tensor) -> Tensor:
+        arrays = (tensor.contiguous().numpy(force=True) for tensor in inputs)
+        outputs, ctx.backward = layer(*arrays, needs_grad)
         return torch.from_numpy(outputs).to(inputs[0].device)
 
     @staticmethod
-    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = context.gradient(upstream[0].contiguous().cpu().numpy())
-        return None, None, *(torch.from_numpy(it).to(upstream[0].device) for it in gradients)
+    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        grad_inputs = ctx.backward(grad_outputs[0].contiguous().cpu().numpy())
+        return (
+            None,
+            None,
+            *(torch.from_numpy(grad).to(grad_outputs[0].device) for grad in grad_inputs),
+        )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.networks.network import Floats
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs import Game, Move, States
 from solitaire_envs.adapters.dialogue import allowed_moves
 
@@ -42,7 +42,7 @@ class Turn:
 
 
 class Agent(ABC):
-    """It can be sent to another process, which builds its cached properties again."""
+    """Anything that chooses moves. In another process, it builds its cached properties again."""
 
     observation = "cards"
     reward = "cards"
@@ -80,10 +80,10 @@ class Agent(ABC):
         return self.profile.identity
 
     def for_another_game(self) -> "Agent":
-        """To play beside this one, with a memory of its own."""
+        """A copy to play another game at the same time, with a memory of its own."""
         return copy.deepcopy(self)
 
-    def rehearse(self, states: States) -> None:
+    def warm_up(self, states: States) -> None:
         """Compile all that playing will need, given a state that has not ended."""
         self.choose(states, [np.random.default_rng(0)])
 

@@ -12,7 +12,7 @@ from solitaire_agents.networks.network import Floats, Network, probabilities
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.search.planning import Planner
 from solitaire_agents.search.values import minding_deadlocks
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs import Game, States
 from solitaire_envs.game.game import position_of
 from solitaire_envs.game.states import episodes_of
@@ -105,9 +105,9 @@ class SearchAgent(Agent):
         """It has a plan of its own, and shares the planner."""
         return SearchAgent(self.profile, lambda: self._planner)
 
-    def rehearse(self, states: States) -> None:
+    def warm_up(self, states: States) -> None:
         game = states.game(0)
-        self._planner.rehearse(game)
+        self._planner.warm_up(game)
         game.move_to_action(game.legal_moves()[0])
         cheapest_actions(states)
 
@@ -135,6 +135,7 @@ class SearchAgent(Agent):
 
 
 def guided_planner(build: Callable[[], Network], budget: int) -> Planner:
+    """A planner whose search is guided by a network's value."""
     network = build()
     rules, reward = network.setup.rules, network.setup.reward
     return Planner(rules, budget, minding_deadlocks(rules, network.value, reward))

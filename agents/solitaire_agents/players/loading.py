@@ -11,10 +11,10 @@ import numpy as np
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import PolicyAgent
-from solitaire_agents.players.lookup import HeldAgent, game_of, members_of
-from solitaire_agents.players.table import take_turn
+from solitaire_agents.players.lookup import PinnedAgent, game_of, runs_of_group
+from solitaire_agents.players.turns import take_turn
 from solitaire_agents.storage.runs import as_source
-from solitaire_agents.workers.streams import kept_streams
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import MOUNT_OLYMPUS, Rules, States
 from solitaire_envs.engine.episode import NO_ACTION, PLAYING
 from solitaire_envs.engine.records import Actions, Rows
@@ -28,20 +28,20 @@ def load_agent(agent: str | os.PathLike[str], game: str | Rules | None = None) -
     """A run plays the game that it was trained on, unless `game` names another."""
     if not isinstance(agent, str | os.PathLike):
         raise InputError(f"load_agent takes an agent's name or path, not {agent!r}")
-    if runs := members_of(agent):
+    if runs := runs_of_group(agent):
         raise InputError(f"{agent} is a group of runs: load one of {', '.join(runs.values())}")
     return LoadedAgent(agent, game_of(as_source(agent)) if game is None else find_rules(game))
 
 
-class LoadedAgent(HeldAgent):
-    """With no game of its own, it plays whichever it is shown."""
+class LoadedAgent(PinnedAgent):
+    """An agent for a user's own loop. With no game of its own, it plays whichever it is shown."""
 
     def __init__(self, source: str | os.PathLike[str], rules: Rules | None) -> None:
-        with kept_streams():
+        with fork_rng():
             super().__init__(source, rules or MOUNT_OLYMPUS)
         self._rules = rules
         # By the deal and the position that each expects next.
-        self._under_way: dict[tuple[bytes, int], list[Agent]] = {}
+        self._games_in_play: dict[tuple[bytes, int], list[Agent]] = {}
         if self.agent_for(rules or MOUNT_OLYMPUS).profile.trained_with.get("untrained"):
             warnings.warn(f"{self.__name__} is untrained: its weights equal new ones", stacklevel=3)
 
@@ -49,11 +49,11 @@ class LoadedAgent(HeldAgent):
         return f"<agent {self.__name__}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_under_way": {}}
+        return vars(self) | {"_games_in_play": {}}
 
     def act_states(self, states: States, rng: np.random.Generator) -> Actions:
         """An action for each row: 0 for one that has ended. It never sees the stock's order."""
-        agent, live, rows = self._seated(states)
+        agent, live, rows = self._prepared(states)
         actions = np.zeros(len(states), np.int64)
         if len(live):
             actions[rows] = self._play(agent, live, rng)
@@ -61,19 +61,19 @@ class LoadedAgent(HeldAgent):
 
     def probabilities(self, states: States) -> Floats:
         """Of shape (rows, actions). They are all 0 in a row that has ended."""
-        agent, live, rows = self._seated(states)
-        chances = np.zeros((len(states), states.rules.actions), np.float32)
+        agent, live, rows = self._prepared(states)
+        probs = np.zeros((len(states), states.rules.actions), np.float32)
         if len(live) and isinstance(agent, PolicyAgent):
-            chances[rows] = agent.probabilities(live)
-            return chances
+            probs[rows] = agent.probabilities(live)
+            return probs
         fair = live.determinize(np.random.default_rng(0))
-        for place, row in enumerate(rows):
-            if (assessed := agent.assess(fair[place])) is None:
+        for index, row in enumerate(rows):
+            if (assessed := agent.assess(fair[index])) is None:
                 raise InputError(f"{agent.name} gives no probabilities")
-            chances[row] = assessed[0]
-        return chances
+            probs[row] = assessed[0]
+        return probs
 
-    def _seated(self, states: States) -> tuple[Agent, States, Rows]:
+    def _prepared(self, states: States) -> tuple[Agent, States, Rows]:
         """The agent, the unfinished states under the options that it wants, and their rows."""
         if not isinstance(states, States):
             raise InputError(
@@ -94,18 +94,22 @@ class LoadedAgent(HeldAgent):
         """As in `evaluate`, an agent's memory is reset for a new game, or a new batch of them."""
         if agent.plays_batches and not agent.has_memory:
             return self._take_turn(agent, states, rng)
-        expecting, self._under_way = self._under_way, {}
-        found = [expecting[it].pop(0) if expecting.get(it) else None for it in _places(states)]
+        expecting, self._games_in_play = self._games_in_play, {}
+        found = [
+            expecting[key].pop(0) if expecting.get(key) else None for key in _game_keys(states)
+        ]
         if agent.plays_batches:
             if not any(found):
                 agent.reset()
             players, actions = [agent] * len(states), self._take_turn(agent, states, rng)
         else:
             players = _with_newcomers(found, agent)
-            turns = (self._take_turn(it, states[row], rng) for row, it in enumerate(players))
+            turns = (
+                self._take_turn(player, states[row], rng) for row, player in enumerate(players)
+            )
             actions = np.concatenate(list(turns))
-        for place, player in zip(_places(step_unchecked(states, actions)), players, strict=True):
-            self._under_way.setdefault(place, []).append(player)
+        for key, player in zip(_game_keys(step_unchecked(states, actions)), players, strict=True):
+            self._games_in_play.setdefault(key, []).append(player)
         return actions
 
     def _take_turn(self, agent: Agent, states: States, rng: np.random.Generator) -> Actions:
@@ -127,7 +131,7 @@ def _with_newcomers(found: list[Agent | None], agent: Agent) -> list[Agent]:
     return players
 
 
-def _places(states: States) -> Iterator[tuple[bytes, int]]:
+def _game_keys(states: States) -> Iterator[tuple[bytes, int]]:
     deals = (deal.tobytes() for deal in episodes_of(states)["deal"])
     return zip(deals, states.keys().tolist(), strict=True)
 

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.hand_made.deadlock import can_deadlock
-from solitaire_agents.networks.design import Design
-from solitaire_agents.networks.naming import short_name
+from solitaire_agents.networks.inference import checked_spec, inference_copy, inference_network
 from solitaire_agents.networks.network import Network
-from solitaire_agents.networks.playing import as_it_plays, checked_design, playing_network
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import (
     HeuristicAgent,
@@ -23,9 +21,9 @@ from solitaire_agents.players.built_in import (
     guided_planner,
 )
 from solitaire_agents.players.own import OwnAgent, own_name, stated_facts
+from solitaire_agents.players.profiles import network_profile, run_profile
 from solitaire_agents.search.planning import Planner, default_budget
 from solitaire_agents.search.solver import MAX_POSITIONS
-from solitaire_agents.storage.results import Profile
 from solitaire_agents.storage.runs import (
     PRETRAINED,
     Run,
@@ -35,7 +33,7 @@ from solitaire_agents.storage.runs import (
     runs_in_group,
     split_check,
 )
-from solitaire_agents.storage.weights import digest_of
+from solitaire_agents.storage.summary import Profile
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, as_whole
 from solitaire_envs.rules.importing import IMPORT_NAME, import_named
@@ -50,7 +48,7 @@ _NAME = re.compile(
 _SB3 = re.compile(r"(?is)(.+?\.zip)(?:\+(.+))?")
 
 
-class HeldAgent:
+class PinnedAgent:
     """What a name stood for when it was looked up, whatever becomes of its files."""
 
     def __init__(self, source: str | os.PathLike[str], rules: Rules) -> None:
@@ -72,7 +70,7 @@ def find_agent(agent: object, rules: Rules, name: str | None = None) -> Agent:
     return _from_object(agent, rules, own_name(agent) if name is None else name)
 
 
-def members_of(agent: object) -> dict[str, str]:
+def runs_of_group(agent: object) -> dict[str, str]:
     """If this names a group of runs, those runs as agents, each by the end of its name."""
     if not isinstance(agent, str | os.PathLike):
         return {}
@@ -90,13 +88,13 @@ def game_of(name: str) -> Rules | None:
 
 def _folder_of(name: str) -> str | None:
     """The folder of a run or a group that an agent's name starts with, if any."""
-    folder = split_check(_split(name)[0])[0]
+    folder = split_check(_parse_name(name)[0])[0]
     is_ours = name in BUILT_IN or PRETRAINED.fullmatch(folder)
     # Unlike Path's methods, those of os.path take any text without raising.
     return folder if not is_ours and os.path.isdir(folder) else None  # noqa: PTH112
 
 
-def _split(text: str) -> tuple[str, bool, str | None, bool]:
+def _parse_name(text: str) -> tuple[str, bool, str | None, bool]:
     """The source, whether to search, the budget if there is one, and whether to sample."""
     source, search, budget, sample = _NAME.fullmatch(text).groups()  # type: ignore[union-attr]
     if source and not PRETRAINED.fullmatch(source) and os.path.isdir(text):  # noqa: PTH112
@@ -110,7 +108,7 @@ def _split(text: str) -> tuple[str, bool, str | None, bool]:
 def _by_name(text: str, rules: Rules, name: str) -> Agent:
     if text in BASELINES:
         return BASELINES[text](Profile(name, identity=text))  # type: ignore[abstract,unused-ignore]
-    source, searches, budget, samples = _split(text)
+    source, searches, budget, samples = _parse_name(text)
     is_run = PRETRAINED.fullmatch(split_check(source)[0]) or _folder_of(text)
     if searches and (is_run or not source):
         return _search_agent(name, find_run(source, rules) if source else None, budget, rules)
@@ -136,7 +134,7 @@ def _by_name(text: str, rules: Rules, name: str) -> Agent:
 
 
 def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None) -> Agent:
-    if isinstance(agent, HeldAgent):
+    if isinstance(agent, PinnedAgent):
         agent = agent.agent_for(rules)
     if isinstance(agent, Agent):
         renamed = copy.copy(agent)
@@ -154,9 +152,9 @@ def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None)
 
 
 def _run_agent(name: str, run: Run, samples: bool, rules: Rules) -> Agent:
-    design, reward = checked_design(run, rules), run.options["reward"]
-    build = functools.partial(playing_network, design, rules, reward, run.weights.arrays)
-    return PolicyAgent(_profile(name, run, design, rules, samples=samples), build, reward, samples)
+    spec, reward = checked_spec(run, rules), run.options["reward"]
+    build = functools.partial(inference_network, spec, rules, reward, run.weights.arrays)
+    return PolicyAgent(run_profile(name, run, spec, rules, samples=samples), build, reward, samples)
 
 
 def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rules) -> Agent:
@@ -165,92 +163,43 @@ def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rule
     if run is None:
         planner = functools.partial(Planner, rules, budget)
         return SearchAgent(Profile(name, "search", budget), planner)
-    design, reward = checked_design(run, rules), run.options["reward"]
+    spec, reward = checked_spec(run, rules), run.options["reward"]
     # A guide's value is the chance to win from a position that has passed the test for deadlock.
     if guide := run.read_guide() if can_deadlock(rules) else None:
         games = int(guide.notes["games"])
-        lineage = run.lineage.taught_by(f"value fitted to {games:,} games of its own fair search")
+        lineage = run.lineage.with_teachers(
+            f"value fitted to {games:,} games of its own fair search"
+        )
         recipe = f"{lineage.recipe} with a guide of {run.options['guide_games']}"
         lineage = dataclasses.replace(lineage, is_untrained=False, recipe=recipe)
         run, reward = dataclasses.replace(run, weights=guide, lineage=lineage), "win"
-        checked_design(dataclasses.replace(run, options=run.options | {"reward": reward}), rules)
-    build = functools.partial(playing_network, design, rules, reward, run.weights.arrays)
-    profile = _profile(name, run, design, rules, budget=budget)
+        checked_spec(dataclasses.replace(run, options=run.options | {"reward": reward}), rules)
+    build = functools.partial(inference_network, spec, rules, reward, run.weights.arrays)
+    profile = run_profile(name, run, spec, rules, budget=budget)
     return SearchAgent(profile, functools.partial(guided_planner, build, budget))
-
-
-def _profile(
-    name: str,
-    run: Run,
-    design: Design,
-    rules: Rules,
-    budget: int | None = None,
-    samples: bool = False,
-) -> Profile:
-    options = run.options
-    stated_help = options.get("help", "")
-    facts = _network_facts(design, run.rules, rules, options["reward"], samples, stated_help) | {
-        "version": run.version,
-        "run_budget": f"{options['steps']:,} steps"
-        if options["steps"]
-        else f"{options['minutes']:g} minutes",
-        "best_check": run.steps_kept if run.check is None else None,
-        "learner": short_name(options["learner"]),
-        "learner_options": options["learner_options"] or None,
-        "checkpoint": run.check,
-        "unfinished": not run.is_finished or None,
-    }
-    recipe = f"{run.lineage.recipe} played with {budget} positions" + " by sampling" * samples
-    return Profile(
-        name,
-        identity=run.weights.digest + "+sample" * samples,
-        budget=budget,
-        trained_with={key: fact for key, fact in facts.items() if fact is not None},
-        lineage=dataclasses.replace(run.lineage, recipe=recipe),
-        training_seed=options["seed"],
-    )
 
 
 def _network_agent(
     name: str, network: Any, stated: dict[str, Any], rules: Rules, samples: bool = False
 ) -> PolicyAgent:
-    """For an `ActorCritic`, as it now stands. Only its user knows how it has been trained since."""
-    design, setup, origin, weights = (
-        network.design,
-        network.setup,
-        network.origin,
-        network.weights(),
-    )
-    as_it_plays(network)
-    build = functools.partial(playing_network, design, rules, setup.reward, weights)
+    """The agent of an `ActorCritic`, with a copy of its weights as they now stand."""
+    spec, setup, weights = network.spec, network.setup, network.weights()
+    inference_copy(network)
+    build = functools.partial(inference_network, spec, rules, setup.reward, weights)
     try:
         build()
     except ValueError:
         raise InputError(
             f"{name} was made for {setup.rules.name}, and does not fit {rules.name}"
         ) from None
-    steps = stated.get("env_steps", 0 if network.is_as_made else None)
-    lineage = dataclasses.replace(
-        origin.taught_by(*filter(None, [stated.get("teacher")])),
-        env_steps=origin.env_steps + as_whole(f"the env_steps of {name}", steps or 0, 0, 2**63),
-        cpu_seconds=0,
-        curve=(),
-        recipe="",
-        is_untrained=origin.is_untrained and steps == 0,
-        is_whole=origin.is_whole and steps is not None,
-    )
-    facts = _network_facts(
-        design, setup.rules, rules, setup.reward, samples, str(stated.get("help", ""))
-    )
-    facts = stated | {key: fact for key, fact in facts.items() if fact is not None}
-    profile = Profile(name, digest_of(weights) + "+sample" * samples, None, facts, lineage)
+    profile = network_profile(name, network, stated, rules, samples)
     return PolicyAgent(profile, build, setup.reward, samples)
 
 
 def _model_agent(
     name: str, model: Any, stated: dict[str, Any], samples: bool, rules: Rules
 ) -> Agent:
-    """For a `SavedModel`."""
+    """The agent of an SB3 model, which is a `SavedModel`."""
     if samples and not model.has_probabilities:
         raise InputError(f"{model.name} holds action values and no probabilities: drop +sample")
     if (network := model.our_network()) is not None:
@@ -269,21 +218,3 @@ def _model_agent(
     return ScoringAgent(
         profile, observation, functools.partial(model.logits, layout=layout), samples
     )
-
-
-def _network_facts(
-    design: Design, trained: Rules, played: Rules, reward: str, samples: bool, stated_help: str
-) -> dict[str, Any]:
-    is_same_game = trained.is_same_game(played)
-    settings = trained.settings.items() if is_same_game else ()
-    differing = [f"{name}={on}" for name, on in settings if on != getattr(played, name)]
-    return {
-        "observation": design.observation,
-        "reward": reward,
-        "policy": short_name(design.name),
-        "method": design.description,
-        "help": ", ".join(filter(None, [design.help, stated_help])),
-        "samples_moves": samples,
-        "trained_on": None if is_same_game else trained.name,
-        "trained_under": ", ".join(differing) or None,
-    }

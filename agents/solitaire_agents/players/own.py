@@ -11,10 +11,10 @@ import numpy as np
 
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.players.agent import Agent, Choice, Turn
-from solitaire_agents.players.table import AnswerError
-from solitaire_agents.storage.results import Profile
+from solitaire_agents.players.turns import AnswerError
+from solitaire_agents.storage.summary import Profile
+from solitaire_agents.workers.dispatch import travels_as_code
 from solitaire_agents.workers.identity import identity_of
-from solitaire_agents.workers.running import travels_as_code
 from solitaire_envs import Move, States
 from solitaire_envs.adapters.dialogue import Dialogue
 from solitaire_envs.engine.observations import OBSERVATIONS
@@ -46,7 +46,7 @@ class OwnAgent(Agent):
             with _users_code(f"agent {name} could not be made"):
                 agent = agent()
         self._agent, self._source = agent, source
-        self._method = next((it for it in METHODS if hasattr(agent, it)), "__call__")
+        self._method = next((method for method in METHODS if hasattr(agent, method)), "__call__")
         if not hasattr(agent, self._method):
             raise InputError(
                 f"{name} is not an agent: give a function of a turn, or an object with "
@@ -89,8 +89,8 @@ class OwnAgent(Agent):
             with _users_code():
                 self._agent.reset()
 
-    def rehearse(self, states: States) -> None:
-        """The user's own code sees only real games."""
+    def warm_up(self, states: States) -> None:
+        """Compile our own part alone: the user's code sees only real games."""
         states.observe(), states.masks(), states.game(0).legal_moves()
 
     def choose(self, states: States, rngs: Sequence[np.random.Generator]) -> Sequence[Choice]:
@@ -119,10 +119,10 @@ class OwnAgent(Agent):
         with _users_code():
             answer = self._agent.assess(states.observe()[0], mask)
         with contextlib.suppress(TypeError, ValueError):
-            chances, value = answer
-            chances, value = np.array([float(it) for it in chances], np.float32), float(value)
-            if chances.shape == mask.shape and np.isfinite([*chances[mask], value]).all():
-                return chances, value
+            probs, value = answer
+            probs, value = np.array([float(prob) for prob in probs], np.float32), float(value)
+            if probs.shape == mask.shape and np.isfinite([*probs[mask], value]).all():
+                return probs, value
         raise InputError(f"assess must return {len(mask)} probabilities and a value")
 
     def _converse(self, states: States) -> list[Choice]:
@@ -132,7 +132,9 @@ class OwnAgent(Agent):
         self.replies = replies = [list[str]() for _ in asking]
         rules = {"role": "system", "content": states.rules.describe()}
         while asking:
-            prompts = ({"role": "user", "content": it.prompt()} for it in asking.values())
+            prompts = (
+                {"role": "user", "content": dialogue.prompt()} for dialogue in asking.values()
+            )
             texts = self._ask([[dict(rules), prompt] for prompt in prompts])
             for (row, dialogue), text in zip(list(asking.items()), texts, strict=True):
                 if not isinstance(text, str):

@@ -11,13 +11,13 @@ import numpy as np
 
 from solitaire_agents.extras import needs_extra
 from solitaire_agents.networks.actor_critic import ActorCritic, torch_threads
-from solitaire_agents.networks.design import find_design
 from solitaire_agents.networks.network import Floats
+from solitaire_agents.networks.spec import find_network_spec
 from solitaire_agents.sb3.policy import SB3Policy
 from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.workers.identity import identity_of
-from solitaire_agents.workers.streams import kept_streams
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules, States, unpack_cards
 from solitaire_envs.adapters.wrapper import LAYOUTS, Layout
 from solitaire_envs.engine.observations import COPY_BLOCK, OBSERVATIONS, PILE_BLOCK
@@ -35,11 +35,11 @@ with needs_extra("train"):
     from stable_baselines3.dqn.policies import DQNPolicy
 
 _WITH_PROBABILITIES = (ActorCriticPolicy, MaskableActorCriticPolicy)
-_THE_WAY = "wrap it in an agent of your own, with act(turn), and give that as module:name"
+_ADVICE = "wrap it in an agent of your own, with act(turn), and give that as module:name"
 
 
 class SavedModel:
-    """`statistics` is what `VecNormalize.save` wrote, if anything. `name` is for messages."""
+    """A model's .zip, with any `statistics` that `VecNormalize.save` wrote."""
 
     def __init__(self, name: str, archive: bytes, statistics: bytes = b"") -> None:
         self.name, self._archive, self._statistics = name, archive, statistics
@@ -59,7 +59,9 @@ class SavedModel:
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            name: it for name, it in vars(self).items() if name not in ("_saved", "_normalizer")
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_saved", "_normalizer")
         }
 
     @property
@@ -83,18 +85,20 @@ class SavedModel:
                 return {"num_timesteps": earlier.pop("env_steps")}, _network_from(**earlier)
             saved: Any = load_from_zip_file(io.BytesIO(self._archive), device="cpu")
             data, weights, _ = saved
-            kind = data["policy_class"]
-            is_known = issubclass(kind, (*_WITH_PROBABILITIES, DQNPolicy, QRDQNPolicy))
-            if is_known and not issubclass(kind, RecurrentActorCriticPolicy):
+            policy_class = data["policy_class"]
+            is_known = issubclass(policy_class, (*_WITH_PROBABILITIES, DQNPolicy, QRDQNPolicy))
+            if is_known and not issubclass(policy_class, RecurrentActorCriticPolicy):
                 spaces = data["observation_space"], data["action_space"]
-                with kept_streams():
-                    policy = kind(*spaces, lambda _: 0.0, **data["policy_kwargs"])
+                with fork_rng():
+                    policy = policy_class(*spaces, lambda _: 0.0, **data["policy_kwargs"])
                 policy.load_state_dict(weights["policy"])
                 policy.set_training_mode(False)
                 return data, policy
         except Exception as error:  # Unpickling can raise anything.
             raise InputError(f"{self.name} cannot be read as an SB3 model: {error!r}") from error
-        raise InputError(f"{self.name} holds a {kind.__name__}, which we cannot play: {_THE_WAY}")
+        raise InputError(
+            f"{self.name} holds a {policy_class.__name__}, which we cannot play: {_ADVICE}"
+        )
 
     @functools.cached_property
     def _normalizer(self) -> Any:
@@ -104,7 +108,7 @@ class SavedModel:
             raise InputError(f"the statistics of {self.name} cannot be read: {error!r}") from error
 
     def our_network(self) -> ActorCritic | None:
-        """If it holds one, and showed it the env's own observations."""
+        """The `ActorCritic` that it holds, if any, unless that saw normalized observations."""
         if not isinstance(self.policy, SB3Policy):
             return self.policy if isinstance(self.policy, ActorCritic) else None
         network = self.policy.network
@@ -120,15 +124,19 @@ class SavedModel:
         """
         data, normalizer = self._saved[0], self._normalizer
         observation, layout = _observation_for(self.name, data, rules)
-        seen, raw = data.get("_last_obs"), data.get("_last_original_obs")
+        last_obs, last_raw_obs = data.get("_last_obs"), data.get("_last_original_obs")
         if layout is not None:
-            seen, raw = (it and it[layout.observation_key] for it in (seen, raw))
-        if seen is None:  # It has never played.
+            last_obs, last_raw_obs = (
+                last and last[layout.observation_key] for last in (last_obs, last_raw_obs)
+            )
+        if last_obs is None:  # It has never played.
             return observation, layout
         # An off-policy model keeps a raw observation with or without VecNormalize.
-        if not _could_be_shown(seen if raw is None else raw, observation, rules):
-            raise InputError(f"{self.name} was trained on changed observations: {_THE_WAY}")
-        is_normalized = not _could_be_shown(seen, observation, rules)
+        if not _is_env_observation(
+            last_obs if last_raw_obs is None else last_raw_obs, observation, rules
+        ):
+            raise InputError(f"{self.name} was trained on changed observations: {_ADVICE}")
+        is_normalized = not _is_env_observation(last_obs, observation, rules)
         if is_normalized and normalizer is None:
             raise InputError(
                 f"{self.name} was trained under VecNormalize: save that with "
@@ -143,7 +151,7 @@ class SavedModel:
         return observation, layout
 
     def logits(self, states: States, layout: Layout | None) -> Floats:
-        """Or action values. They are -inf where the mask forbids."""
+        """Each action's logit, or its value for a DQN. They are -inf where the mask forbids."""
         policy, masks = self.policy, states.masks()
         inputs: Any = states.observe()
         if layout is not None:
@@ -156,9 +164,9 @@ class SavedModel:
 
 
 def _network_from(policy: Any, options: dict[str, Any], setup: Setup, weights: Any) -> ActorCritic:
-    design = find_design(policy, options, setup.rules)
-    shown = Setup(setup.rules, observation=design.shown, reward=setup.reward)
-    network = ActorCritic.with_weights(shown, design, weights)
+    spec = find_network_spec(policy, options, setup.rules)
+    env = Setup(setup.rules, observation=spec.env_observation, reward=setup.reward)
+    network = ActorCritic.with_weights(env, spec, weights)
     network.origin = Lineage(is_untrained=False, is_whole=False)
     return network
 
@@ -182,11 +190,11 @@ def _observation_for(model: str, data: dict[str, Any], rules: Rules) -> tuple[st
                 return observation, layout
     raise InputError(
         f"{model} does not fit {rules.title}. If it was trained on this game, through a wrapper "
-        f"that changes the observation, {_THE_WAY}"
+        f"that changes the observation, {_ADVICE}"
     )
 
 
-def _could_be_shown(observations: Any, observation: str, rules: Rules) -> bool:
+def _is_env_observation(observations: Any, observation: str, rules: Rules) -> bool:
     """Whether these are in their space, and account for every card."""
     space = observation_space(rules, observation)
     if not ((space.low <= observations) & (observations <= space.high)).all():

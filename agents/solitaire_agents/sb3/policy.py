@@ -6,7 +6,7 @@ For a network that reads afterstates, PPO differs from the usual in three ways:
 
 - There is no separate critic. A state's value is the policy's mean of its moves' returns.
 - The value loss is on the return of the move that was made, since that is what was measured.
-- A move below `LEAST_CHANCE` is never sampled, so an update need not judge it again.
+- A move below `MIN_PROB` is never sampled, so an update need not score it again.
 """
 
 import dataclasses
@@ -18,12 +18,18 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.extras import needs_extra
-from solitaire_agents.networks.actor_critic import PASSED_OVER, ActorCritic, log_chances, sum_by_row
-from solitaire_agents.networks.design import NETWORKS, find_design
+from solitaire_agents.networks.actor_critic import (
+    PASSED_OVER,
+    ActorCritic,
+    log_softmax_by_row,
+    sum_by_row,
+)
 from solitaire_agents.networks.network import NotANumberError
-from solitaire_agents.networks.sampling import NO_ENTRY, draw_moves
+from solitaire_agents.networks.sampling import NO_MOVE, sample_moves
+from solitaire_agents.networks.spec import NETWORKS, find_network_spec
+from solitaire_agents.sb3.settings import PPOSettings
 from solitaire_agents.storage.lineage import read_lineage
-from solitaire_agents.workers.streams import kept_streams
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.setup import Setup, observation_space
@@ -36,10 +42,10 @@ with needs_extra("train"):
     from stable_baselines3.common.type_aliases import Schedule
     from torch import Tensor
 
-    from solitaire_agents.sb3.rollouts import Outlook, Rollouts
+    from solitaire_agents.sb3.rollouts import Rollouts, StepExtras
 
 _VERSION = 1  # Of the description of a network that a saved model holds.
-LEAST_CHANCE = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
+MIN_PROB = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
 OPTIMIZERS: dict[str, tuple[type, dict[str, Any]]] = {
     "adam": (torch.optim.Adam, {"eps": 1e-6}),
     "soap": (
@@ -50,17 +56,17 @@ OPTIMIZERS: dict[str, tuple[type, dict[str, Any]]] = {
     ),
 }
 _TUNED_ENVS = 256
-_LEAST_SHARE_OF_RATE = 0.02
+_MIN_SHARE_OF_RATE = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
 class FallingRate:
-    """It falls in a straight line, but not to 0, so that even one rollout teaches something."""
+    """A linear learning-rate schedule. It stops short of 0, so that even one rollout teaches."""
 
     first: float
 
-    def __call__(self, share_left: float) -> float:
-        return self.first * max(share_left, _LEAST_SHARE_OF_RATE)
+    def __call__(self, progress_remaining: float) -> float:
+        return self.first * max(progress_remaining, _MIN_SHARE_OF_RATE)
 
 
 class SB3Policy(MaskableActorCriticPolicy):
@@ -71,13 +77,15 @@ class SB3Policy(MaskableActorCriticPolicy):
     @staticmethod
     def settings(envs: Any, **network_keywords: Any) -> dict[str, Any]:
         """MaskablePPO's keywords, tuned for the network that `ActorCritic` makes of the same."""
-        with kept_streams():
+        with fork_rng():
             network = ActorCritic(envs, **network_keywords)
-        tuned = network.design.ppo_settings(network.setup.rules, not network.origin.is_untrained)
+        is_trained = not network.origin.is_untrained
+        tuned = PPOSettings.tuned_for(network.spec, network.setup.rules, is_trained)
         # A rollout is as large with any number of envs, and a whole number of minibatches.
-        steps, count = tuned["rollout_steps"] * _TUNED_ENVS, getattr(envs, "num_envs", 1)
-        tuned["rollout_steps"] = max(round(steps / count), 2)
-        tuned["batch_size"] = _nearest_divisor(count * tuned["rollout_steps"], tuned["batch_size"])
+        num_envs = getattr(envs, "num_envs", 1)
+        n_steps = max(round(tuned.rollout_steps * _TUNED_ENVS / num_envs), 2)
+        batch_size = _nearest_divisor(num_envs * n_steps, tuned.batch_size)
+        tuned = dataclasses.replace(tuned, rollout_steps=n_steps, batch_size=batch_size)
         settings = ppo_keywords(network, tuned)
         if network_keywords.get("init") is not None:
             settings["policy_kwargs"]["network"]["weights"] = network.weights()
@@ -86,26 +94,28 @@ class SB3Policy(MaskableActorCriticPolicy):
     def __init__(self, *args: Any, network: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
         if network is None:
             raise InputError("give MaskablePPO **SB3Policy.settings(envs), which name the network")
-        self._described = network
-        self._last_lesson: tuple[Any, Any] | None = None
+        self._description = network
+        self._last_batch: tuple[Any, Any] | None = None
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        described = self._described
-        if described["version"] > _VERSION:
+        description = self._description
+        if description["version"] > _VERSION:
             raise InputError("a newer solitaire-rl saved this model: upgrade to open it")
-        rules = Rules(**described["rules"])
-        design = find_design(described["policy"], described["options"], rules)
-        if self.observation_space != observation_space(rules, design.shown):
+        rules = Rules(**description["rules"])
+        spec = find_network_spec(description["policy"], description["options"], rules)
+        if self.observation_space != observation_space(rules, spec.env_observation):
             raise InputError(
                 f"these settings are for an env of {rules.title} with "
-                f'observation="{design.shown}": give SB3Policy.settings the envs that the model '
-                "gets, with no change to what they show"
+                f'observation="{spec.env_observation}": give SB3Policy.settings the envs that '
+                "the model gets, with no change to what they show"
             )
-        network = ActorCritic(Setup(rules, observation=design.shown, **described["env"]), design)
-        if "weights" in described:
-            network.load_weights(described["weights"])
-        network.origin = read_lineage(described["origin"])
+        network = ActorCritic(
+            Setup(rules, observation=spec.env_observation, **description["env"]), spec
+        )
+        if "weights" in description:
+            network.load_weights(description["weights"])
+        network.origin = read_lineage(description["origin"])
         self.adopt(network, lr_schedule(1))
 
     def adopt(self, network: ActorCritic, learning_rate: float) -> None:
@@ -118,65 +128,71 @@ class SB3Policy(MaskableActorCriticPolicy):
             warnings.warn("PPO trains in eval mode, so the policy's dropout is off", stacklevel=1)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"network": self._described}
+        return super()._get_constructor_parameters() | {"network": self._description}
 
     def set_training_mode(self, mode: bool) -> None:
         """Always eval mode, so that each update starts from the policy that played.
 
         One pass in training mode follows an update, for layers that keep running statistics.
         """
-        lesson, self._last_lesson = self._last_lesson, None
-        if lesson is not None and not mode and next(self.buffers(), None) is not None:
+        batch, self._last_batch = self._last_batch, None
+        if batch is not None and not mode and next(self.buffers(), None) is not None:
             with torch.no_grad():
-                self.network.train().judge_observations(*lesson)
+                self.network.train().score_observations(*batch)
         self.eval()
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Sample an action in each env. Return the actions, values and log-probabilities."""
         network = self.network
-        moves, masks = network.judge_observations(obs, _as_rows(action_masks))
-        count, rows = len(masks), network.tensor(moves.rows)
-        logs = log_chances(moves.logits, rows, count)
-        values = sum_by_row(logs.exp() * moves.returns, rows, count)[:, None]
+        moves, masks = network.score_observations(obs, _as_batch(action_masks))
+        count, rows = len(masks), network.as_tensor(moves.rows)
+        move_log_probs = log_softmax_by_row(moves.logits, rows, count)
+        values = sum_by_row(move_log_probs.exp() * moves.returns, rows, count)[:, None]
         if not values.isfinite().all():
             raise NotANumberError
-        chances, drawn_from = logs.exp().numpy(force=True), np.zeros_like(masks)
+
+        probs, support = move_log_probs.exp().numpy(force=True), np.zeros_like(masks)
         uniforms = np.zeros(count, np.float32) if deterministic else torch.rand(count).numpy()
-        least = LEAST_CHANCE * network.reads_afterstates
-        draws = draw_moves(moves, chances, least, uniforms, drawn_from)
+        min_prob = MIN_PROB if network.reads_afterstates else 0.0
+        samples = sample_moves(moves, probs, min_prob, uniforms, support)
         # A game with no move has ended. It takes any action, and expects nothing.
-        live = np.flatnonzero(draws["entry"] != NO_ENTRY)
-        likeliest = draws["likeliest"][live]
-        made = likeliest if deterministic else draws["entry"][live]
-        actions, returns = masks.argmax(axis=1), moves.returns.numpy(force=True)
+        live = np.flatnonzero(samples["sampled"] != NO_MOVE)
+        samples = samples[live]
+        made = samples["greedy" if deterministic else "sampled"]
+        actions = masks.argmax(axis=1)
         actions[live] = moves.actions[made]
-        log_probs = _by_row(logs[made], network.tensor(live), count)
-        expected, greedy, log_kept = np.zeros((3, count), np.float32)
-        expected[live], greedy[live] = returns[made], returns[likeliest]
-        log_kept[live] = np.log(draws["share_kept"][live])
-        among_kept = log_probs.detach() - network.tensor(log_kept)
-        values.outlook = Outlook(drawn_from, among_kept, expected, greedy)  # type: ignore[attr-defined]
-        return network.tensor(actions), values, log_probs
+        log_probs = _log_probs_by_row(move_log_probs[made], network.as_tensor(live), count)
+
+        returns = moves.returns.numpy(force=True)
+        expected, greedy, log_total_prob = np.zeros((3, count), np.float32)
+        expected[live], greedy[live] = returns[made], returns[samples["greedy"]]
+        log_total_prob[live] = np.log(samples["total_prob"])
+        within_support = log_probs.detach() - network.as_tensor(log_total_prob)
+        values.extras = StepExtras(support, within_support, expected, greedy)  # type: ignore[attr-defined]
+        return network.as_tensor(actions), values, log_probs
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        self._last_lesson = obs, _as_rows(action_masks)
-        moves, masks = self.network.judge_observations(*self._last_lesson)
-        count, rows = len(masks), self.network.tensor(moves.rows)
-        logs = log_chances(moves.logits, rows, count)
+        """For PPO's loss: each action's expected return and log-probability, and the entropy."""
+        self._last_batch = obs, _as_batch(action_masks)
+        moves, masks = self.network.score_observations(*self._last_batch)
+        count, rows = len(masks), self.network.as_tensor(moves.rows)
+        move_log_probs = log_softmax_by_row(moves.logits, rows, count)
         is_made = moves.actions == actions.flatten().numpy(force=True)[moves.rows]
-        made = self.network.tensor(np.flatnonzero(is_made))
+        made = self.network.as_tensor(np.flatnonzero(is_made))
         values = sum_by_row(moves.returns.index_select(0, made), rows[made], count)
-        entropy = -sum_by_row(logs.exp() * logs, rows, count)
-        return values[:, None], _by_row(logs.index_select(0, made), rows[made], count), entropy
+        entropy = -sum_by_row(move_log_probs.exp() * move_log_probs, rows, count)
+        log_probs = _log_probs_by_row(move_log_probs.index_select(0, made), rows[made], count)
+        return values[:, None], log_probs, entropy
 
     def predict_values(self, obs: Any) -> Tensor:
         return self.forward(obs, deterministic=True)[1]
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        logits, _ = self.network(obs, _as_rows(action_masks))
+        logits, _ = self.network(obs, _as_batch(action_masks))
         return self.action_dist.proba_distribution(logits)
 
     def obs_to_tensor(self, observation: Any) -> Any:
@@ -184,36 +200,37 @@ class SB3Policy(MaskableActorCriticPolicy):
         if np.shape(observation)[-len(wanted) :] != wanted:
             raise InputError(
                 f"this policy plays only an env of {self.network.setup.rules.title} that shows its "
-                f'own observation: make the env with observation="{self.network.design.shown}"'
+                "own observation: make the env with "
+                f'observation="{self.network.spec.env_observation}"'
             )
         return super().obs_to_tensor(observation)
 
 
-def ppo_keywords(network: ActorCritic, tuned: Mapping[str, Any]) -> dict[str, Any]:
-    """For MaskablePPO, from settings that have the names of `train`'s options."""
-    design, setup = network.design, network.setup
-    optimizer, optimizer_keywords = OPTIMIZERS[tuned["optimizer"]]
+def ppo_keywords(network: ActorCritic, tuned: PPOSettings) -> dict[str, Any]:
+    """MaskablePPO's keywords for this network and these settings."""
+    spec, setup = network.spec, network.setup
+    optimizer, optimizer_keywords = OPTIMIZERS[tuned.optimizer]
     # Plain data, since a saved model holds it.
-    described = {
+    description = {
         "version": _VERSION,
         "rules": dataclasses.asdict(setup.rules),
         "env": {"reward": setup.reward, "max_idle_moves": setup.max_idle_moves},
-        "policy": design.name if design.name in NETWORKS else design.kind,
-        "options": dict(design.options),
+        "policy": spec.name if spec.name in NETWORKS else spec.network_class,
+        "options": dict(spec.options),
         "origin": json.loads(json.dumps(dataclasses.asdict(network.origin))),
     }
     return {
-        "learning_rate": FallingRate(tuned["learning_rate"]),
-        "n_steps": tuned["rollout_steps"],
-        "batch_size": tuned["batch_size"],
-        "n_epochs": tuned["epochs"],
-        "gamma": tuned["gamma"],
-        "gae_lambda": tuned["gae_lambda"],
-        "ent_coef": tuned["entropy"],
-        "vf_coef": tuned["value_weight"],
+        "learning_rate": FallingRate(tuned.learning_rate),
+        "n_steps": tuned.rollout_steps,
+        "batch_size": tuned.batch_size,
+        "n_epochs": tuned.epochs,
+        "gamma": tuned.gamma,
+        "gae_lambda": tuned.gae_lambda,
+        "ent_coef": tuned.entropy,
+        "vf_coef": tuned.value_weight,
         "rollout_buffer_class": Rollouts,
         "policy_kwargs": {
-            "network": described,
+            "network": description,
             "optimizer_class": optimizer,
             "optimizer_kwargs": dict(optimizer_keywords),
         },
@@ -221,37 +238,42 @@ def ppo_keywords(network: ActorCritic, tuned: Mapping[str, Any]) -> dict[str, An
 
 
 def new_optimizer(
-    network: torch.nn.Module, kind: Any, keywords: Mapping[str, Any], learning_rate: float
+    network: torch.nn.Module,
+    optimizer_class: Any,
+    keywords: Mapping[str, Any],
+    learning_rate: float,
 ) -> torch.optim.Optimizer:
     parameters = list(network.parameters())
-    if any(it.dtype == torch.float16 for it in parameters):
+    if any(param.dtype == torch.float16 for param in parameters):
         raise InputError("Adam's sums underflow in float16: give the policy bfloat16 or float32")
     for layer in network.modules():
         if isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag):
             layer.sparse = False  # Neither Adam nor the clipping takes a sparse gradient.
-    if kind is torch.optim.Adam:
+    if optimizer_class is torch.optim.Adam:
         # The fused kernel is quicker, but it goes wrong in silence on any other layout.
-        is_plain = all(it.is_contiguous() and it.dtype == torch.float32 for it in parameters)
+        is_plain = all(
+            param.is_contiguous() and param.dtype == torch.float32 for param in parameters
+        )
         keywords = {"fused": is_plain, **keywords}
-    return kind(parameters, lr=learning_rate, **keywords)  # type: ignore[no-any-return]
+    return optimizer_class(parameters, lr=learning_rate, **keywords)  # type: ignore[no-any-return]
 
 
-def _as_rows(masks: Any) -> Any:
-    """`predict` may be given one game's mask by itself."""
+def _as_batch(masks: Any) -> Any:
+    """Masks with a row for each game: `predict` may be given one game's by itself."""
     return [masks] if np.ndim(masks) == 1 else masks
 
 
-def _by_row(logs: Tensor, rows: Tensor, count: int) -> Tensor:
-    """Log-probabilities of the moves made. One that was not considered has next to no chance."""
-    return logs.new_full((count,), PASSED_OVER).index_copy(0, rows, logs)
+def _log_probs_by_row(log_probs: Tensor, rows: Tensor, count: int) -> Tensor:
+    """A log-probability for every state. A move that was not considered gets next to none."""
+    return log_probs.new_full((count,), PASSED_OVER).index_copy(0, rows, log_probs)
 
 
 def _nearest_divisor(number: int, wanted: float) -> int:
-    divisors = (it for it in range(1, number + 1) if number % it == 0)
-    return min(divisors, key=lambda it: abs(it - wanted))
+    divisors = (size for size in range(1, number + 1) if number % size == 0)
+    return min(divisors, key=lambda size: abs(size - wanted))
 
 
 def _drops_out(layer: torch.nn.Module) -> bool:
-    """torch's layers keep their rate as `p`, or else as `dropout`."""
+    """Whether a layer has dropout. torch keeps the rate as `p`, or else as `dropout`."""
     rate = getattr(layer, "p" if "Dropout" in type(layer).__name__ else "dropout", 0)
     return isinstance(rate, float) and rate > 0

@@ -10,17 +10,20 @@ from solitaire_agents.networks.network import Floats
 from solitaire_envs.engine.records import Masks
 
 
-class Outlook(NamedTuple):
-    """One step of every env. MaskablePPO has no place for it, so it rides on the step's values."""
+class StepExtras(NamedTuple):
+    """What `SB3Policy.forward` knows of one step of every env, besides its three outputs.
 
-    drawn_from: Masks
-    """The moves that were likely enough to be made. An update need judge no others."""
-    log_chances: torch.Tensor
+    MaskablePPO passes nothing else on to its buffer, so this goes as an attribute of the values.
+    """
+
+    support: Masks
+    """The moves that were likely enough to be sampled. An update need score no others."""
+    log_probs: torch.Tensor
     """Of each move that was made, among those."""
     expected: Floats
-    """The return that was expected from the move that was made,"""
+    """The return that was expected from the move that was made."""
     greedy: Floats
-    """and from the likeliest."""
+    """The return that was expected from the likeliest move."""
 
 
 class Rollouts(MaskableRolloutBuffer):
@@ -35,25 +38,27 @@ class Rollouts(MaskableRolloutBuffer):
         self.expected, self.greedy = np.zeros((2, self.buffer_size, self.n_envs), np.float32)
 
     def add(self, *step: Any, action_masks: Any = None, **_: Any) -> None:
-        *seen, values, _ = step
-        outlook: Outlook = values.outlook
-        self.expected[self.pos], self.greedy[self.pos] = outlook.expected, outlook.greedy
-        super().add(*seen, values, outlook.log_chances, action_masks=outlook.drawn_from)
+        *transition, values, _ = step
+        extras: StepExtras = values.extras
+        self.expected[self.pos], self.greedy[self.pos] = extras.expected, extras.greedy
+        super().add(*transition, values, extras.log_probs, action_masks=extras.support)
 
     def compute_returns_and_advantage(self, last_values: Any, dones: Any) -> None:
-        later, has_ended = last_values.outlook.greedy, dones
+        next_return, has_ended = last_values.extras.greedy, dones
         for step in reversed(range(self.buffer_size)):
-            self.returns[step] = self.rewards[step] + self.gamma * np.where(has_ended, 0, later)
-            # A move hands back only what it earned beyond its promise.
-            later = self.greedy[step] + self.gae_lambda * (self.returns[step] - self.expected[step])
+            self.returns[step] = self.rewards[step] + self.gamma * np.where(
+                has_ended, 0, next_return
+            )
+            td_error = self.returns[step] - self.expected[step]
+            next_return = self.greedy[step] + self.gae_lambda * td_error
             has_ended = self.episode_starts[step]
         self.advantages = self.returns - self.values
 
     @staticmethod
     def swap_and_flatten(arr: Any) -> Any:
-        """The rows are shuffled next, so any order will do, and this one takes no copy."""
+        """Flatten steps and envs with no copy. The rows are shuffled next, so any order will do."""
         return arr.reshape(-1, *arr.shape[2:] or [1])
 
     def to_torch(self, array: Any, copy: bool = True) -> torch.Tensor:
-        """A minibatch is a copy already."""
+        """Convert with no copy, since a minibatch is one already."""
         return super().to_torch(array, copy=False)

@@ -31,9 +31,9 @@ class SB3VecEnv(OwnsArrays, VecEnv):
 
     def __init__(self, game: str | Rules, num_envs: int, **options: Any) -> None:
         envs = SolitaireVectorEnv(game, num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **options)
-        self._stand_for(envs, options)
+        self._wrap(envs, options)
 
-    def _stand_for(self, envs: SolitaireVectorEnv, options: dict[str, Any]) -> None:
+    def _wrap(self, envs: SolitaireVectorEnv, options: dict[str, Any]) -> None:
         self.native = envs
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.spec = envs.spec = spec_of(envs.rules, options)
@@ -157,9 +157,9 @@ class SB3VecEnv(OwnsArrays, VecEnv):
 
 
 def as_sb3_env(envs: SolitaireVectorEnv, **options: Any) -> SB3VecEnv:
-    """For envs that exist already, with same-step autoreset. `options` go into its spec."""
+    """Wrap existing envs, which must have same-step autoreset. `options` go into its spec."""
     wrapped = SB3VecEnv.__new__(SB3VecEnv)
-    wrapped._stand_for(envs, options)
+    wrapped._wrap(envs, options)
     return wrapped
 
 

@@ -47,7 +47,7 @@ class Lookahead:
         choose_among = self._best_for_a_refill if refills[0] else self._best_for_a_deal
         return int(rivals[choose_among(positions.take(rivals), values[rivals], stock)])
 
-    def rehearse(self, positions: Positions) -> None:
+    def warm_up(self, positions: Positions) -> None:
         stock_acts(rules_array(self._rules), positions)
         self._values_after(positions, positions["stock"])
 

@@ -8,7 +8,7 @@ from solitaire_agents.hand_made.costs import weights_for
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.lookahead import Lookahead
-from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
+from solitaire_agents.search.solver import Clock, search_for_win, warm_up_solver
 from solitaire_agents.search.values import Value
 from solitaire_envs import Game, Move, Rules
 from solitaire_envs.engine.records import Positions
@@ -57,15 +57,15 @@ class Planner:
         search.run()
         return _up_to_a_reveal(game, search.line_to(self._choose_node(search)))
 
-    def rehearse(self, game: Game) -> None:
+    def warm_up(self, game: Game) -> None:
         """Use each kernel that plans for this game will need."""
-        rehearse_solver()
+        warm_up_solver()
         if self._value is not None:
             self._value(position_of(game))
         if self._lookahead is not None:
             search = Search(game, 1, weights_for(game.rules))
             search.run()
-            self._lookahead.rehearse(search.positions_at(np.zeros(1, np.int64)))
+            self._lookahead.warm_up(search.positions_at(np.zeros(1, np.int64)))
 
     def _choose_node(self, search: Search) -> int:
         nodes = np.argsort(search.costs, kind="stable")[:_MOST_RIVALS]

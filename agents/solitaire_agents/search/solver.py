@@ -95,7 +95,7 @@ def solve(
     if not isinstance(game, Game):
         raise InputError(f"solve takes a Game, not {game!r}")
     limits = Limits(seconds, positions, memory_gb)
-    rehearse_solver()
+    warm_up_solver()
     clock = Clock(limits.seconds or math.inf)
     return search_for_win(game, clock, limits.positions or MAX_POSITIONS, limits.memory_gb)
 
@@ -162,7 +162,7 @@ def _weights_for_attempt(rules: Rules, attempt: int) -> WeightsArray:
 
 
 @functools.cache
-def rehearse_solver() -> None:
+def warm_up_solver() -> None:
     """Win one tiny game and lose another, so that compiling never counts against a time limit."""
     # It has a stock, or the relaxation would prove each loss, and the search's proof go unused.
     tiny = Rules(name="tiny", decks=1, piles=2, dealt=3, lowest_rank=11)

@@ -40,7 +40,7 @@ def write_atomically(
 
 
 def _replace(draft: Path, path: Path, pauses: Iterable[float]) -> None:
-    """Windows cannot replace a file that a program has open, so a reader gets time to finish."""
+    """Rename the draft, with retries: Windows cannot replace a file that a reader has open."""
     for pause in pauses:
         with contextlib.suppress(PermissionError):
             draft.replace(path)
@@ -50,7 +50,7 @@ def _replace(draft: Path, path: Path, pauses: Iterable[float]) -> None:
 
 
 def write_unless_open(path: Path, content: bytes | str) -> None:
-    """For a file that can be made again, and that a user may keep open, as in a spreadsheet."""
+    """Write a file that can be made again, or only warn if a user keeps it open in a program."""
     try:
         write_atomically(path, content, pauses=())
     except PermissionError as error:
@@ -67,9 +67,11 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def holds_work(path: Path) -> bool:
-    """Hidden files, such as .gitkeep or the draft of a file that a kill cut short, are not work."""
+    """Whether an output has any content. Hidden files, such as .gitkeep or a draft, are none."""
     if path.is_dir():
-        return any(not it.name.startswith(".") and it.name not in _NO_WORK for it in path.iterdir())
+        return any(
+            not file.name.startswith(".") and file.name not in _NO_WORK for file in path.iterdir()
+        )
     return path.exists() and path.stat().st_size > 0
 
 
@@ -109,13 +111,17 @@ def claim_fresh(stem: Path, stack: contextlib.ExitStack) -> Path:
     return folder
 
 
+def resume_advice(out: Path) -> str:
+    return f"What was finished is kept. To go on, run the same command with --out {out} --resume"
+
+
 class BusyError(InputError):
     """Another command has claimed an output."""
 
 
 @contextlib.contextmanager
 def _lock(file: Path, output: Path) -> Iterator[None]:
-    """The system lets go of it if the process dies, so it cannot go stale."""
+    """Hold a lock file. The system lets go of it if the process dies, so it cannot go stale."""
     lock = filelock.FileLock(file, timeout=0)
     try:
         lock.acquire()

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from solitaire_agents.storage.files import naming, write_atomically
 from solitaire_envs import Game
+from solitaire_envs.errors import reading
 from solitaire_envs.game.game import game_at
 from solitaire_envs.text.position import parse_position
-from solitaire_envs.text.saved_games import LINE_VERSION, Fields, SavedGame, read_lines, reading
+from solitaire_envs.text.saved_games import LINE_VERSION, Fields, SavedGame, read_lines
 
 
 def encode(fields: Fields) -> bytes:
@@ -22,7 +23,7 @@ def encode(fields: Fields) -> bytes:
 
 @contextlib.contextmanager
 def journal(path: Path | None) -> Iterator[Callable[[Fields], None]]:
-    """Gives the means to add a line. The file is made only for the first. With no path, none is."""
+    """Give a function that appends a line. The first line makes the file, if there is a path."""
     if path is not None and path.exists():
         _mend(path)
     with contextlib.ExitStack() as stack:

@@ -29,7 +29,7 @@ _PLAIN = (bool, int, float, str, type(None))
 def pack(state: object) -> bytes:
     arrays: list[Any] = []
     try:
-        outline = json.dumps(_outline(state, "state", arrays))
+        outline = json.dumps(_encode(state, "state", arrays))
     except RecursionError:
         raise InputError("the learner's state cannot be stored: it holds itself") from None
     file = io.BytesIO()
@@ -39,86 +39,86 @@ def pack(state: object) -> bytes:
 
 
 def unpack(packed: bytes, device: str) -> Any:
-    """Tensors that were not on the CPU go to `device`. Raise ValueError if it is damaged."""
+    """The inverse of `pack`. Tensors that were not on the CPU go to `device`."""
     file = io.BytesIO(packed)
     if file.read(_DIGEST_BYTES) != hashlib.sha256(memoryview(packed)[_DIGEST_BYTES:]).digest():
         raise ValueError("it is damaged")
     outline, arrays = json.loads(np.load(file).tobytes()), []
     while file.tell() < len(packed):
         arrays.append(np.load(file))
-    return _filled(outline, arrays, device)
+    return _decode(outline, arrays, device)
 
 
-def _outline(thing: Any, path: str, arrays: list[Any]) -> Any:
-    """A plain value stands for itself. Any other is a list that starts with its kind."""
+def _encode(value: Any, path: str, arrays: list[Any]) -> Any:
+    """A value for the outline: itself if it is plain, or else a list that starts with its kind."""
 
-    def place(array: Any) -> int:
+    def store(array: Any) -> int:
         arrays.append(array)
         return len(arrays) - 1
 
-    def within(name: object, part: object) -> Any:
-        return part if type(part) in _PLAIN else _outline(part, f"{path}[{name!r}]", arrays)
+    def encode(name: object, part: object) -> Any:
+        return part if type(part) in _PLAIN else _encode(part, f"{path}[{name!r}]", arrays)
 
-    match thing:
-        case np.ndarray() | np.generic() if not thing.dtype.hasobject:
-            return ["array" if isinstance(thing, np.ndarray) else "number", place(thing)]
+    match value:
+        case np.ndarray() | np.generic() if not value.dtype.hasobject:
+            return ["array" if isinstance(value, np.ndarray) else "number", store(value)]
         case bool() | int() | float() | str() | None:
-            return thing
+            return value
         case Counter():  # As in torch's MultiStepLR.
-            return ["counter", _outline(dict(thing), path, arrays)]
-        case dict() if type(thing) in (dict, OrderedDict):
-            return ["dict", [[within(key, key), within(key, it)] for key, it in thing.items()]]
-        case list() | tuple() if type(thing) in (list, tuple, torch.Size):
-            parts = [within(index, it) for index, it in enumerate(thing)]
-            return ["list" if isinstance(thing, list) else "tuple", parts]
-        case torch.Tensor() if thing.layout == torch.strided and not thing.is_quantized:
-            flat = thing.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)
-            dtype = str(thing.dtype).removeprefix("torch.")
+            return ["counter", _encode(dict(value), path, arrays)]
+        case dict() if type(value) in (dict, OrderedDict):
+            return ["dict", [[encode(key, key), encode(key, item)] for key, item in value.items()]]
+        case list() | tuple() if type(value) in (list, tuple, torch.Size):
+            parts = [encode(index, item) for index, item in enumerate(value)]
+            return ["list" if isinstance(value, list) else "tuple", parts]
+        case torch.Tensor() if value.layout == torch.strided and not value.is_quantized:
+            flat = value.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)
+            dtype = str(value.dtype).removeprefix("torch.")
             return [
                 "tensor",
-                place(flat.view(torch.uint8).numpy()),
+                store(flat.view(torch.uint8).numpy()),
                 dtype,
-                thing.shape,
-                thing.is_cpu,
+                value.shape,
+                value.is_cpu,
             ]
         case States():
-            options = {name: getattr(setup_of(thing), name) for name in OPTIONS}
-            return ["states", place(episodes_of(thing)), dataclasses.asdict(thing.rules), options]
+            options = {name: getattr(setup_of(value), name) for name in OPTIONS}
+            return ["states", store(episodes_of(value)), dataclasses.asdict(value.rules), options]
         case StateBuffer():
-            rows, states = contents_of(thing)
-            return ["buffer", len(thing), place(rows), _outline(states, path, arrays)]
+            rows, states = contents_of(value)
+            return ["buffer", len(value), store(rows), _encode(states, path, arrays)]
     raise InputError(
-        f"the learner's state cannot be stored: {path} is {type(thing).__name__}. Keep to plain "
+        f"the learner's state cannot be stored: {path} is {type(value).__name__}. Keep to plain "
         "dicts and lists of tensors, arrays, numbers, text, States and StateBuffers"
     )
 
 
-def _filled(outline: Any, arrays: list[Any], device: str) -> Any:
-    def filled(part: Any) -> Any:
-        return _filled(part, arrays, device)
+def _decode(outline: Any, arrays: list[Any], device: str) -> Any:
+    def decode(part: Any) -> Any:
+        return _decode(part, arrays, device)
 
     match outline:
-        case ["array", place]:
-            return arrays[place]
-        case ["number", place]:
-            return arrays[place][()]
+        case ["array", index]:
+            return arrays[index]
+        case ["number", index]:
+            return arrays[index][()]
         case ["dict", items]:
-            return {filled(key): filled(it) for key, it in items}
+            return {decode(key): decode(item) for key, item in items}
         case ["counter", counts]:
-            return Counter(filled(counts))
+            return Counter(decode(counts))
         case ["list", parts]:
-            return list(map(filled, parts))
+            return list(map(decode, parts))
         case ["tuple", parts]:
-            return tuple(map(filled, parts))
-        case ["tensor", place, dtype, shape, is_cpu]:
+            return tuple(map(decode, parts))
+        case ["tensor", index, dtype, shape, is_cpu]:
             tensor = torch.empty(shape, dtype=getattr(torch, dtype))
-            tensor.view(-1).view(torch.uint8).copy_(torch.from_numpy(arrays[place]))
+            tensor.view(-1).view(torch.uint8).copy_(torch.from_numpy(arrays[index]))
             return tensor if is_cpu else tensor.to(device)
-        case ["states", place, rules, options]:
-            return States(Setup(Rules(**rules), **options), as_records(arrays[place], EPISODE))
-        case ["buffer", room, place, written]:
-            buffer = StateBuffer(states := filled(written), room)
-            buffer[arrays[place]] = states
+        case ["states", index, rules, options]:
+            return States(Setup(Rules(**rules), **options), as_records(arrays[index], EPISODE))
+        case ["buffer", room, index, written]:
+            buffer = StateBuffer(states := decode(written), room)
+            buffer[arrays[index]] = states
             return buffer
     return outline
 
@@ -128,7 +128,7 @@ def as_tensors(arrays: Arrays) -> dict[str, torch.Tensor]:
 
 
 def as_records(array: Any, dtype: np.dtype[Any]) -> Any:
-    """Kernels read the engine's records unchecked, so the layout must be just this release's."""
+    """View an array as the engine's records. Kernels check nothing, so its layout is checked."""
     if array.dtype != dtype:
         raise ValueError("its games are not laid out as this release's are")
     return array.view(dtype)

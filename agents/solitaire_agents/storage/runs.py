@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from solitaire_agents.storage import upgrade
+from solitaire_agents.storage.budget import Budget
 from solitaire_agents.storage.checkpoints import (
     GUIDE,
     POLICY,
-    STOPPED,
+    Check,
     Checkpoint,
+    best_check,
     read_history,
     write_checkpoint,
 )
@@ -30,12 +32,11 @@ from solitaire_agents.storage.weights import (
     Weights,
     digest_of,
     read_weights,
-    reading,
     weights_file,
 )
 from solitaire_envs import Rules
 from solitaire_envs.engine.rewards import REWARDS
-from solitaire_envs.errors import InputError, as_whole, check_choice
+from solitaire_envs.errors import InputError, as_whole, check_choice, reading
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import BENCHMARK_GAMES, is_built_in
 from solitaire_envs.text.deals import list_deals
@@ -46,7 +47,6 @@ CURVE_FILE = "curve.png"
 CHECKS_FOLDER = "checks"
 EVALUATION_FOLDER = "evaluation"
 LAST = "last"
-SECONDS_A_MINUTE = 60
 PRETRAINED = re.compile(r"pretrained(?:-(v\d+|tokens))?")
 _OUR_NAME = re.compile(r"pretrained|search|random|heuristic|[\w.]{2,}:")
 _PACKAGES = (
@@ -58,7 +58,7 @@ _NOT_IN_A_RECIPE = ("seed", "threads", "init", "guide_games", "first_weights")
 _SHIPPED = Path(__file__).parents[1] / "pretrained"
 
 
-class Config(NamedTuple):
+class StoredConfig(NamedTuple):
     rules: Rules
     options: dict[str, Any]
     """Those of `train`, and some notes on how it went."""
@@ -69,7 +69,7 @@ class Config(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """All in memory, so that it can go to a worker, and later training does not change it."""
+    """A run as it was read. It can go to a worker, and later training does not change it."""
 
     folder: str
     rules: Rules
@@ -91,13 +91,13 @@ class Run:
         return f"pretrained-{folder.name}" if folder.parent == _SHIPPED else None
 
     def read_guide(self) -> Weights | None:
-        """A guide starts from the best weights, so it goes with no others."""
+        """The run's guide, if any. It starts from the best weights, so it goes with no others."""
         path = Path(self.folder, GUIDE.weights)
         return read_weights(path) if self.check is None and path.exists() else None
 
 
 def as_source(given: str | os.PathLike[str]) -> str:
-    """Text is a name, such as pretrained or RUN@last. A path is never taken for one of ours."""
+    """A name or path as text. A path that looks like a name, such as pretrained, gains "./"."""
     is_like_a_name = not isinstance(given, str) and _OUR_NAME.match(os.fspath(given))
     return f"{os.curdir}/{os.fspath(given)}" if is_like_a_name else os.fspath(given)
 
@@ -122,8 +122,8 @@ def find_run(source: str, rules: Rules) -> Run:
 
 
 def shipped_for(rules: Rules) -> dict[str, Path]:
-    """By name, the newest version last. A small game is named after the game that it shrinks."""
-    games = [it.name for it in BENCHMARK_GAMES if rules.name.startswith(it.name)]
+    """The shipped runs for a game, or for the full game that it shrinks. The newest comes last."""
+    games = [game.name for game in BENCHMARK_GAMES if rules.name.startswith(game.name)]
     folders = _SHIPPED.glob(f"*/{games[0]}") if games and is_built_in(rules) else ()
     by_name = {folder.parent.name: folder for folder in folders}
     return {name: by_name[name] for name in sorted(by_name, key=_number_in)}
@@ -138,9 +138,9 @@ def seed_folder(group: Path, seed: int) -> Path:
 
 
 def runs_in_group(folder: Path) -> list[Path]:
-    """In order of their seeds. Empty for anything but a folder that --seeds made."""
+    """The runs in a folder that --seeds made, in order of their seeds. Any other has none."""
     configs = [] if (folder / CONFIG_FILE).exists() else folder.glob(f"seed-*/{CONFIG_FILE}")
-    return sorted((config.parent for config in configs), key=lambda it: _number_in(it.name))
+    return sorted((config.parent for config in configs), key=lambda run: _number_in(run.name))
 
 
 def check_file(folder: Path, steps: int) -> Path:
@@ -148,7 +148,7 @@ def check_file(folder: Path, steps: int) -> Path:
     return folder / CHECKS_FOLDER / f"{steps}.safetensors"
 
 
-def read_config(folder: Path) -> Config:
+def read_config(folder: Path) -> StoredConfig:
     if not (folder / CONFIG_FILE).is_file():
         raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
     with reading(folder / CONFIG_FILE):
@@ -161,58 +161,50 @@ def read_config(folder: Path) -> Config:
         check_choice("reward", options["reward"], REWARDS)
         as_whole("its seed", options["seed"], 0, 2**64)
         origin = read_lineage(stored["origin"])
-        return Config(Rules(**stored["rules"]), options, origin, stored["command"])
+        return StoredConfig(Rules(**stored["rules"]), options, origin, stored["command"])
 
 
 def read_run(folder: Path, check: str | None = None) -> Run:
     config = rules, options, _, _ = read_config(folder)
-    weights = read_weights(folder / POLICY.weights) if check is None else _kept(folder, check)
+    weights = read_weights(folder / POLICY.weights) if check is None else _weights_at(folder, check)
     weights = upgrade.weights(weights, rules, options["policy"])
     checks = _read_checks(folder)
     with reading(folder / POLICY.metrics):
-        curve = [(int(it["env_steps"]), float(it["validation_win_rate"])) for it in checks]
-        is_finished = bool(checks) and _is_last(checks[-1], options)
-        best_steps = max(curve, key=lambda point: point[::-1], default=(0,))[0]
-        steps = weights.notes.get("env_steps", best_steps)
+        curve = _curve(checks)
+        is_finished = Budget.of_policy(options).is_finished(checks)
+        steps = weights.notes.get(
+            "env_steps", int(best_check(checks)["env_steps"]) if checks else 0
+        )
         asked_for = check if check in (None, LAST) else steps
-        behind = [it for it in checks if check is None or int(it["env_steps"]) <= steps]
+        behind = [row for row in checks if check is None or int(row["env_steps"]) <= steps]
         lineage = _lineage(config, weights, steps, behind, asked_for)
     return Run(str(folder), rules, options, curve, is_finished, weights, steps, asked_for, lineage)
 
 
-def _is_last(check: dict[str, Any], options: dict[str, Any]) -> bool:
-    if float(check.get(STOPPED) or 0) == (options["steps"] or options["minutes"]):
-        return True
-    if options["steps"] is not None:
-        return bool(int(check["env_steps"]) >= options["steps"])
-    rounded_budget = round(options["minutes"] * SECONDS_A_MINUTE, 1)  # As its seconds are.
-    return bool(float(check["seconds"]) >= rounded_budget)
+def _curve(checks: list[Check]) -> list[tuple[int, float]]:
+    return [(int(row["env_steps"]), float(row["validation_win_rate"])) for row in checks]
 
 
 def _lineage(
-    config: Config, weights: Weights, steps: int, checks: list[dict[str, Any]], check: object
+    config: StoredConfig, weights: Weights, steps: int, checks: list[Check], check: object
 ) -> Lineage:
     """The origin, extended by the `checks` that it took to get these weights."""
     rules, options, origin, _ = config
-    spent = max([steps, *(int(it["env_steps"]) for it in checks)])
-    own_curve = [
-        (origin.env_steps + int(it["env_steps"]), float(it["validation_win_rate"])) for it in checks
-    ]
+    curve = _curve(checks)
     is_unchanged = steps == 0 or digest_of(weights.arrays) == options.get("first_weights")
-    alike = {name: it for name, it in options.items() if name not in _NOT_IN_A_RECIPE}
-    recipe = json.dumps([origin.recipe, alike, repr(rules), check], sort_keys=True)
-    lineage = dataclasses.replace(
-        origin,
-        env_steps=origin.env_steps + spent,
-        cpu_seconds=origin.cpu_seconds + (float(checks[-1]["cpu_seconds"]) if checks else 0),
-        curve=tuple((dict(origin.curve) | dict(own_curve)).items()),
+    settings = {name: value for name, value in options.items() if name not in _NOT_IN_A_RECIPE}
+    recipe = json.dumps([origin.recipe, settings, repr(rules), check], sort_keys=True)
+    lineage = origin.after_training(
+        env_steps=max([steps, *dict(curve)]),
+        cpu_seconds=float(checks[-1]["cpu_seconds"]) if checks else 0,
+        curve=curve,
         recipe=hashlib.sha256(recipe.encode()).hexdigest(),
-        is_untrained=origin.is_untrained and is_unchanged,
-    ).taught_by(*_teachers(options))
+        changed_weights=not is_unchanged,
+    ).with_teachers(*_teachers(options))
     if trained_on := weights.notes.get("trained_on"):
-        lineage = lineage.having(TRAINED, rules, list_deals(trained_on, rules))
+        lineage = lineage.with_use(TRAINED, rules, list_deals(trained_on, rules))
     picking = NAMED_SETS["validation"][: options["validation_deals"]]
-    return lineage.having(PICKED, rules, picking if check is None and len(checks) > 1 else ())
+    return lineage.with_use(PICKED, rules, picking if check is None and len(checks) > 1 else ())
 
 
 def _teachers(options: dict[str, Any]) -> list[str]:
@@ -226,7 +218,7 @@ def _teachers(options: dict[str, Any]) -> list[str]:
     return [*teachers, options["teacher"]] if options.get("teacher") else teachers
 
 
-def _kept(folder: Path, check: str) -> Weights:
+def _weights_at(folder: Path, check: str) -> Weights:
     names = (file.stem for file in (folder / CHECKS_FOLDER).glob("*.safetensors"))
     kept = sorted(int(name) for name in names if name.isdecimal())
     if check == LAST:
@@ -237,8 +229,8 @@ def _kept(folder: Path, check: str) -> Weights:
     return read_weights(check_file(folder, int(check)))
 
 
-def _read_checks(folder: Path) -> list[dict[str, Any]]:
-    """From the checkpoint, of which the metrics are a copy, or else from them."""
+def _read_checks(folder: Path) -> list[Check]:
+    """A run's checks: from its checkpoint or, failing that, from their copy in the metrics."""
     try:
         return read_history(folder, POLICY).checks
     except InputError:
@@ -249,7 +241,7 @@ def _read_checks(folder: Path) -> list[dict[str, Any]]:
             return list(rows)
 
 
-def write_config(folder: Path, config: Config) -> None:
+def write_config(folder: Path, config: StoredConfig) -> None:
     stored = {
         "version": RUN_VERSION,
         "command": config.command,
@@ -262,7 +254,7 @@ def write_config(folder: Path, config: Config) -> None:
     write_atomically(folder / CONFIG_FILE, json.dumps(stored, indent=2) + "\n")
 
 
-def create_run(folder: Path, config: Config, weights: Arrays, notes: dict[str, Any]) -> None:
+def create_run(folder: Path, config: StoredConfig, weights: Arrays, notes: dict[str, Any]) -> None:
     folder.mkdir(exist_ok=True)
     options = config.options | {"first_weights": digest_of(weights)}
     # The config comes last, and goes with everything else in a matter of microseconds.

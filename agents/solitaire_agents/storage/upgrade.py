@@ -18,13 +18,19 @@ import io
 import json
 import pickle
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.storage.checkpoints import POLICY, Checkpoint, Phase, read_checkpoint
+from solitaire_agents.storage.checkpoints import (
+    POLICY,
+    Checkpoint,
+    PhaseFiles,
+    best_check,
+    read_checkpoint,
+)
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.weights import (
@@ -33,13 +39,11 @@ from solitaire_agents.storage.weights import (
     digest_of,
     read_weights,
     weights_file,
-    where,
 )
 from solitaire_envs import Rules
 from solitaire_envs.engine.episode import EPISODE
 from solitaire_envs.engine.records import POSITION
 from solitaire_envs.errors import InputError
-from solitaire_envs.rules.deals import TRAINING_DEALS
 from solitaire_envs.text.deals import list_deals
 
 Stored = dict[str, Any]
@@ -95,28 +99,35 @@ def _with_its_script(policy: str) -> str:
     except (OSError, SyntaxError, ValueError):
         return policy
     guarded = ast.ClassDef | ast.FunctionDef | ast.If
-    nodes = (node for it in statements if not isinstance(it, guarded) for node in ast.walk(it))
+    nodes = (node for top in statements if not isinstance(top, guarded) for node in ast.walk(top))
     called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     return f"{module}.py:{name}" if called & {"train", "solitaire_agents.train"} else policy
+
+
+def is_same_policy(stored: str, given: object) -> bool:
+    """Whether a name is that of a run's policy, which `_with_its_script` may have respelt."""
+    return stored.replace(".py:", ":") == given
 
 
 def _origin(options: Stored, rules: Rules) -> Lineage:
     """--init may since have come to stand for other weights, so it is not looked up."""
     origin = Lineage()
     if init := options["init"]:
-        game = options.pop("init_game", None)
-        started = f"started from {init}" + (f", which was trained on {game}" if game else "")
-        origin = Lineage(teachers=(started,), recipe=init, is_untrained=False, is_whole=False)
+        unknown = Lineage(recipe=init, is_untrained=False, is_whole=False)
+        origin = unknown.as_init(init, options.pop("init_game", None))
     if options.get("has_callback"):  # It may have chosen the starts.
         origin = dataclasses.replace(origin, is_whole=False)
-    sets = [("trained", options["deals"]), *(("checked", it) for it in options["check_deals"])]
+    sets = [
+        ("trained", options["deals"]),
+        *(("checked", deals) for deals in options["check_deals"]),
+    ]
     for role, named in sets:
         try:
             deals = [] if named is None else list_deals(named, rules)
         except InputError:
             origin = dataclasses.replace(origin, is_whole=False)
         else:
-            origin = origin.having(role, rules, [it for it in deals if it not in TRAINING_DEALS])
+            origin = origin.with_use(role, rules, deals)
     return origin
 
 
@@ -128,16 +139,17 @@ def _with_digging_rows(arrays: Arrays, rules: Rules, policy: object) -> Arrays:
     """A move network from before the digging facts gets rows of zeros, which change no output."""
     if policy != "moves" or rules.build_in_suit:
         return arrays
-    tables = {name: it for name, it in arrays.items() if it.shape == _TABLE_BEFORE_DIGGING}
-    return arrays | {name: np.pad(it, [(0, _DIGGING_ROWS), (0, 0)]) for name, it in tables.items()}
+    tables = {name: array for name, array in arrays.items() if array.shape == _TABLE_BEFORE_DIGGING}
+    padding = [(0, _DIGGING_ROWS), (0, 0)]
+    return arrays | {name: np.pad(table, padding) for name, table in tables.items()}
 
 
 def last_weights(folder: Path) -> Weights:
     """Of a run that kept the weights of no check."""
     latest = read_checkpoint(folder, POLICY)
-    arrays, notes = _split(latest)[0], {"env_steps": latest.history.work}
+    arrays, notes = _split(latest)[0], {"env_steps": latest.history.steps}
     digest = hashlib.sha256(weights_file(arrays, notes)).hexdigest()
-    return Weights(arrays, digest, notes, where(folder / POLICY.checkpoint))
+    return Weights(arrays, digest, notes, str(folder / POLICY.checkpoint))
 
 
 def recover_best_weights(folder: Path) -> None:
@@ -146,14 +158,13 @@ def recover_best_weights(folder: Path) -> None:
     if best.notes:
         return
     latest = read_checkpoint(folder, POLICY)
-    rates = {it["env_steps"]: it["validation_win_rate"] for it in latest.history.checks}
-    arrays = _split(latest)[0]
-    is_best = rates.get(latest.history.work, -1) == max(rates.values(), default=0)
+    checks, arrays = latest.history.checks, _split(latest)[0]
+    is_best = checks and best_check(checks)["env_steps"] == latest.history.steps
     if is_best and digest_of(arrays) != digest_of(best.arrays):
         write_atomically(folder / POLICY.weights, weights_file(arrays, {}))
 
 
-def checkpoint(stored: Checkpoint, phase: Phase, rules: Rules, policy: str) -> Checkpoint:
+def checkpoint(stored: Checkpoint, files: PhaseFiles, rules: Rules, policy: str) -> Checkpoint:
     from solitaire_agents.storage.packing import as_tensors, pack
 
     stored = dataclasses.replace(stored, weights=_with_digging_rows(stored.weights, rules, policy))
@@ -164,30 +175,31 @@ def checkpoint(stored: Checkpoint, phase: Phase, rules: Rules, policy: str) -> C
     for key in filter(lambda key: key.startswith("optimizer/"), loose):
         _, parameter, name = key.split("/")
         memory.setdefault(int(parameter), {})[name] = loose[key]
-    learner = {"optimizer": {place: as_tensors(it) for place, it in memory.items()}}
-    return Checkpoint(arrays, stored.history, [pack(_with_live_games(learner, loose, phase))])
+    learner = {"optimizer": {index: as_tensors(state) for index, state in memory.items()}}
+    return Checkpoint(arrays, stored.history, [pack(_with_live_games(learner, loose, files))])
 
 
 def _split(stored: Checkpoint) -> tuple[Arrays, Arrays]:
     """Its weights, and the state that run folders 1 and 2 kept loose among them."""
-    loose = {name: it for name, it in stored.weights.items() if name.startswith(_LOOSE_STATE)}
-    return {name: it for name, it in stored.weights.items() if name not in loose}, loose
+    arrays = dict(stored.weights)
+    loose = {name: arrays.pop(name) for name in stored.weights if name.startswith(_LOOSE_STATE)}
+    return arrays, loose
 
 
-def _with_live_games(learner: Stored, loose: Arrays, phase: Phase) -> Stored:
+def _with_live_games(learner: Stored, loose: Arrays, files: PhaseFiles) -> Stored:
     dtypes: Stored = {"stops": POSITION, "values": np.float32, "recent_wins": bool}
-    if phase is POLICY:
+    if files is POLICY:
         dtypes = {"episodes": EPISODE, "streams": np.uint64, "recent_wins": bool}
-    live = {key.removeprefix("live/"): it for key, it in loose.items() if key.startswith("live/")}
+    live = {key.removeprefix("live/"): loose[key] for key in loose if key.startswith("live/")}
     seal = live.pop("seal", np.empty(0)).tobytes()
     # The seal shows that the games are intact, and that the engine's layout is unchanged.
-    digest = hashlib.sha256(repr([(it, np.dtype(dtypes[it]).descr) for it in dtypes]).encode())
+    digest = hashlib.sha256(repr([(key, np.dtype(dtypes[key]).descr) for key in dtypes]).encode())
     for name in sorted(live):
         digest.update(live[name].tobytes())
     if seal != digest.digest():
         return {"learner": learner}
     games = {name: live[name].copy().view(dtype) for name, dtype in dtypes.items()}
-    return {"learner": learner, "envs": games} if phase is POLICY else {"learner": learner | games}
+    return {"learner": learner, "envs": games} if files is POLICY else {"learner": learner | games}
 
 
 def process_state(stored: Stored, as_made: Callable[[], Stored], is_our_learner: bool) -> Stored:
@@ -212,7 +224,12 @@ def process_state(stored: Stored, as_made: Callable[[], Stored], is_our_learner:
 def summary(stored: Stored) -> Stored:
     if stored["version"] > 1:
         return stored
-    return stored | {"profiles": [_profile(dict(it)) for it in stored["profiles"]]}
+    return stored | {"profiles": [_profile(dict(profile)) for profile in stored["profiles"]]}
+
+
+def resumed_profile(before: str, facts: Mapping[str, Any]) -> Stored:
+    """Results 1 kept no identity for a user's own agent, so a resume cannot tell if it changed."""
+    return dict(facts) if before else {**facts, "same agent in all games": "unknown"}
 
 
 def _profile(stored: Stored) -> Stored:
@@ -257,8 +274,10 @@ def callback_model(archive: bytes) -> Stored | None:
         "_options", _move_options(parts.get("_sweeps", 0)) if policy == "moves" else {}
     )
     arrays = {
-        name.removeprefix("module."): (it.float() if it.dtype == torch.bfloat16 else it).numpy()
-        for name, it in state.items()
+        name.removeprefix("module."): (
+            tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+        ).numpy()
+        for name, tensor in state.items()
     }
     return {
         "policy": policy,

@@ -1,19 +1,16 @@
 """A network's weights in a safetensors file, with a note of what they are."""
 
-import contextlib
-import csv
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import safetensors.numpy
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import reading
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
@@ -28,7 +25,7 @@ class Weights:
     notes: dict[str, Any] = field(repr=False)
     """Any of "env_steps", "games", "fingerprint" and "trained_on"."""
     where: str
-    """For messages."""
+    """Its file, for messages."""
 
 
 def weights_file(arrays: Arrays, notes: dict[str, Any]) -> bytes:
@@ -43,7 +40,7 @@ def read_weights(path: Path) -> Weights:
     with reading(path):
         arrays, metadata = read_arrays(path, MAX_WEIGHTS_BYTES)
         notes = dict(json.loads(metadata.pop(_NOTE, "{}"))) | metadata
-        return Weights(arrays, hashlib.sha256(path.read_bytes()).hexdigest(), notes, where(path))
+        return Weights(arrays, hashlib.sha256(path.read_bytes()).hexdigest(), notes, str(path))
 
 
 def read_arrays(path: Path, most_bytes: int) -> tuple[Arrays, dict[str, str]]:
@@ -52,17 +49,3 @@ def read_arrays(path: Path, most_bytes: int) -> tuple[Arrays, dict[str, str]]:
     with safe_open(path, "numpy") as file:
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         return arrays, file.metadata() or {}
-
-
-@contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Any fault in reading or parsing a file becomes one line that names it."""
-    try:
-        yield
-    except (OSError, ValueError, TypeError, KeyError, csv.Error, SafetensorError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"cannot read {where(path)}: {cause}") from None
-
-
-def where(path: Path) -> str:
-    return f"{path.name} in {path.parent}"

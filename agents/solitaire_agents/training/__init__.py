@@ -1,5 +1,6 @@
-"""Training. launch.py places each run, and loop.py calls its learner's `advance`."""
+"""Training. launch.py starts each run, and loop.py calls its learner's `advance`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,11 @@ def train(options: TrainOptions, *, progress: bool = True, callback: Any = None)
 
     `callback` is what Stable-Baselines3's `learn` takes: one of its callbacks, or a list of them.
     """
-    with needs_extra("train"):  # Nothing asks for torch until now.
+    return import_trainer()(options, progress, callback)
+
+
+def import_trainer() -> Callable[[TrainOptions, bool, Any], Path]:
+    """Import what trains, or say which extra is missing. Nothing asks for torch until now."""
+    with needs_extra("train"):
         from solitaire_agents.training.launch import launch
-    return launch(options, progress, callback)
+    return launch

@@ -8,93 +8,109 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.networks.network import NotANumberError
-from solitaire_agents.storage.files import holds_work
-from solitaire_agents.training.folders import check_same_runs, claim_runs, open_run, starting_point
-from solitaire_agents.training.loop import BAR, rehearse, share_done, train_run
-from solitaire_agents.training.options import TrainOptions, torchrun_size
-from solitaire_agents.training.plan import Plan, plan_of
-from solitaire_agents.training.processes import (
-    Team,
-    TeamError,
-    check_room,
-    on_processes,
-    torchrun_team,
+from solitaire_agents.storage.files import holds_work, resume_advice
+from solitaire_agents.training.distributed import (
+    ProcessGroup,
+    ProcessGroupError,
+    check_resources,
+    spawn,
+    torchrun_group,
+)
+from solitaire_agents.training.loop import BAR, dry_run, run_progress, train_run
+from solitaire_agents.training.options import TrainOptions
+from solitaire_agents.training.resolving import resolve, torchrun_world_size
+from solitaire_agents.training.run_config import RunConfig, run_config_of
+from solitaire_agents.training.run_folders import (
+    check_same_runs,
+    claim_runs,
+    initial_policy,
+    open_run,
 )
 from solitaire_agents.workers import interrupts
 from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
-from solitaire_agents.workers.streams import kept_streams
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError
 
-Runs = dict[Path, Plan]
+Runs = dict[Path, RunConfig]
 
 
 def launch(options: TrainOptions, progress: bool, callback: Any) -> Path:
-    with kept_streams(), interrupts.deferred():
-        if torchrun_size() > 1:
+    with fork_rng(), interrupts.deferred():
+        if torchrun_world_size() > 1:
             return _under_torchrun(options, progress, callback)
-        with _opened(options, callback) as (folder, runs):
+        with _open_runs(options, callback) as (folder, runs):
             if options.workers > 1 or options.cluster is not None:
                 _on_workers(runs, options, progress)
             else:
-                for run, plan in runs.items():
-                    _train_here(plan, run, progress)
+                for run, config in runs.items():
+                    _train_here(config, run, progress)
         return folder
 
 
 @contextlib.contextmanager
-def _opened(given: TrainOptions, callback: Any) -> Iterator[tuple[Path, Runs]]:
-    """Refuse all that can be refused. Then give the folder, and the runs that have more to do."""
-    options = given.settled()
+def _open_runs(options: TrainOptions, callback: Any) -> Iterator[tuple[Path, Runs]]:
+    """Check the options, claim the folder and make each run. Give it, and the unfinished runs."""
+    options = resolve(options)
     seeds = options.seeds or [options.seed]
-    plans = [plan_of(dataclasses.replace(options, seed=seed), callback) for seed in seeds]
-    if options.cluster is None and torchrun_size() == 1:
-        check_room(options.processes or 1, min(options.workers, len(seeds)), options.device)
+    configs = [run_config_of(dataclasses.replace(options, seed=seed), callback) for seed in seeds]
+    if options.cluster is None and torchrun_world_size() == 1:
+        check_resources(options.processes or 1, min(options.workers, len(seeds)), options.device)
     with contextlib.ExitStack() as stack:
-        folder, paths = claim_runs(options, plans[0].rules.name, stack)
-        runs = dict(zip(paths, plans, strict=True))
+        folder, paths = claim_runs(options, configs[0].rules.name, stack)
+        runs = dict(zip(paths, configs, strict=True))
         check_same_runs(folder, runs)
-        starts = {run: starting_point(plan) for run, plan in runs.items() if not holds_work(run)}
-        rehearse(plans[0], "cpu" if options.cluster else options.device)
+        policies = {
+            run: initial_policy(config) for run, config in runs.items() if not holds_work(run)
+        }
+        dry_run(configs[0], "cpu" if options.cluster else options.device)
         try:
-            for run, plan in runs.items():
-                open_run(run, plan, starts.get(run))
-            yield folder, {run: plan for run, plan in runs.items() if share_done(plan, run) < 1}
+            for run, config in runs.items():
+                open_run(run, config, policies.get(run))
+            yield (
+                folder,
+                {run: config for run, config in runs.items() if run_progress(config, run) < 1},
+            )
         except NotANumberError as error:
-            kept = f": the best weights so far are kept in {folder}" * holds_work(paths[0])
+            kept = f": the best weights so far are kept in {folder}" if holds_work(paths[0]) else ""
             raise InputError(f"{error}{kept}. Try a lower learning rate") from None
-        except (KeyboardInterrupt, OSError, TeamError) as error:
+        except (KeyboardInterrupt, OSError, ProcessGroupError) as error:
             if holds_work(paths[0]):
-                error.add_note(f"To go on, run the same command with --out {folder} --resume")
+                error.add_note(resume_advice(folder))
             raise
 
 
-def _train_here(plan: Plan, folder: Path, progress: bool) -> None:
-    if plan.options.processes == 1:
-        with Team() as team:
-            is_finished = train_run(plan, folder, progress, team)
+def _train_here(config: RunConfig, folder: Path, progress: bool) -> None:
+    """Train one run on this machine, in this process or in new ones."""
+    if config.options.processes == 1:
+        with ProcessGroup() as group:
+            is_finished = train_run(config, folder, progress, group)
     else:
-        work = functools.partial(train_run, plan, folder, progress)
-        is_finished = on_processes(plan.options.processes or 1, plan.options.device, work)
+        work = functools.partial(train_run, config, folder, progress)
+        is_finished = spawn(config.options.processes or 1, config.options.device, work)
     if not is_finished:
         raise KeyboardInterrupt
 
 
 def _under_torchrun(options: TrainOptions, progress: bool, callback: Any) -> Path:
-    """Every process comes here. The first has the folder, and tells the others the plans."""
-    with torchrun_team(str(options.device)) as team, contextlib.ExitStack() as stack:
-        folder, runs = team.lead(lambda: stack.enter_context(_opened(options, callback)))
-        for run, plan in runs.items():
-            if not train_run(plan, run, progress, team):
+    """Train as one of torchrun's processes. Rank 0 opens the runs, and sends their configs."""
+    with torchrun_group(str(options.device)) as group, contextlib.ExitStack() as stack:
+        folder, runs = group.on_rank_zero(
+            lambda: stack.enter_context(_open_runs(options, callback))
+        )
+        for run, config in runs.items():
+            if not train_run(config, run, progress, group):
                 raise KeyboardInterrupt
     return folder
 
 
 def _on_workers(runs: Runs, options: TrainOptions, progress: bool) -> None:
-    def done() -> float:
-        return sum(share_done(plan, run) for run, plan in runs.items())
+    """Train a group's runs side by side, on local workers or a cluster."""
 
-    jobs = {run: _Job(plan) for run, plan in runs.items()}
+    def done() -> float:
+        return sum(run_progress(config, run) for run, config in runs.items())
+
+    jobs = {run: _Job(config) for run, config in runs.items()}
     with progress_bar(len(runs), done(), progress, desc="training", bar_format=BAR) as bar:
         where = options.workers, options.cluster
         list(work_in_folders(jobs, *where, lambda: bar.update(done() - bar.n)))
@@ -102,10 +118,10 @@ def _on_workers(runs: Runs, options: TrainOptions, progress: bool) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class _Job:
-    plan: Plan
+    config: RunConfig
 
     def __str__(self) -> str:
         return "the policy, learner or callback"
 
     def __call__(self, folder: Path) -> None:
-        _train_here(self.plan, folder, progress=False)
+        _train_here(self.config, folder, progress=False)

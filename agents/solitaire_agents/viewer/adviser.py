@@ -8,8 +8,8 @@ import numpy as np
 
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent
-from solitaire_agents.players.table import seat, take_turn
-from solitaire_agents.viewer.replay import ENDINGS
+from solitaire_agents.players.turns import initial_states, take_turn
+from solitaire_agents.viewer.frames import ENDINGS
 from solitaire_envs import Game, Move, Rules, States
 from solitaire_envs.errors import InputError
 
@@ -51,7 +51,7 @@ class Adviser:
             if not is_taken:
                 agent.reset()
                 self._rng, self._shuffler = np.random.default_rng(0).spawn(2)
-                self._states = seat(agent, [game])
+                self._states = initial_states(agent, [game])
             for move in line[-1:] if is_taken else line:
                 self._states = _after(agent, self._states, move)
             self._advice = self._ask(agent)
@@ -67,7 +67,7 @@ class Adviser:
             "move": None,
             "end": ENDINGS.get(end),
         }
-        self._states = states = seat(agent, [game]) if end else self._states
+        self._states = states = initial_states(agent, [game]) if end else self._states
         if states.ends[0]:
             return advice
         _, [advice["move"]] = take_turn(agent, states, self._shuffler, [self._rng])
@@ -89,4 +89,4 @@ def _after(agent: Agent, states: States, move: Move) -> States:
     if not states.ends[0] and states.masks()[0, action] and game.action_to_move(action) == move:
         return states.step([action])[0]
     game.play(move)  # A person may repeat a position, or use any empty pile. An episode cannot.
-    return seat(agent, [game])
+    return initial_states(agent, [game])

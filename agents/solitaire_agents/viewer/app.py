@@ -12,13 +12,13 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
 from solitaire_agents.evaluation.comparing import compare
-from solitaire_agents.search.solver import Clock, rehearse_solver, search_for_win
+from solitaire_agents.search.solver import Clock, search_for_win, warm_up_solver
 from solitaire_agents.search.turning_point import find_turning_point
+from solitaire_agents.viewer.frames import ending_of
 from solitaire_agents.viewer.guard import guard
 from solitaire_agents.viewer.history import read_history, read_known
 from solitaire_agents.viewer.jobs import Jobs
 from solitaire_agents.viewer.library import Library
-from solitaire_agents.viewer.replay import ending_of
 from solitaire_agents.viewer.scene import describe_game, describe_scene
 from solitaire_envs import Card
 from solitaire_envs.drawing.cards import WIDTH, card_image
@@ -151,7 +151,7 @@ def _add_solver(app: Flask, library: Library) -> None:
     @contextlib.contextmanager
     def solving(seconds: float) -> Iterator[Clock]:
         with jobs.running(request.get_json().get("job")) as job, one_at_a_time:
-            rehearse_solver()
+            warm_up_solver()
             job.clock = Clock(seconds, lambda: job.is_cancelled)
             yield job.clock
 

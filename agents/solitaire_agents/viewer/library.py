@@ -10,7 +10,7 @@ from typing import TypeAlias
 from solitaire_agents.players.lookup import BUILT_IN
 from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.adviser import Adviser
-from solitaire_agents.viewer.replay import player_name
+from solitaire_agents.viewer.frames import player_name
 from solitaire_envs import Game, Move, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import GAMES

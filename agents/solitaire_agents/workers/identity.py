@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
-from solitaire_agents.workers.running import is_users_own
-from solitaire_agents.workers.streams import as_stream
+from solitaire_agents.workers.dispatch import is_users_own
+from solitaire_agents.workers.rng import as_rng
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None))
 _PICKLE_PROTOCOL = 4
@@ -43,7 +43,7 @@ def identity_of(thing: object) -> str:
 def _parts(thing: Any) -> list[Any]:
     torch = sys.modules.get("torch")
     match thing:
-        case _ if as_stream(thing) or isinstance(thing, random.Random):
+        case _ if as_rng(thing) or isinstance(thing, random.Random):
             return []
         case _ if torch and isinstance(thing, torch.Tensor) and thing.layout == torch.strided:
             flat = thing.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.workers.running import run_jobs
+from solitaire_agents.workers.dispatch import run_jobs
 
 
 def work_in_folders(
     works: Mapping[Path, Callable[[Path], None]],
     workers: int,
     cluster: str | None,
-    meanwhile: Callable[[], object],
+    poll: Callable[[], object],
 ) -> Iterator[None]:
-    """Yield as each finishes. A cluster shares no disk with us, so there a job has a mirror."""
-    places: dict[Path, Any] = {it: contextlib.nullcontext(it.absolute()) for it in works}
+    """Call each work with its folder, and yield as each finishes.
+
+    A cluster shares no disk with us, so there a job writes to a mirror of its folder.
+    """
+    places: dict[Path, Any] = {path: contextlib.nullcontext(path.absolute()) for path in works}
     with contextlib.ExitStack() as stack:
         mirrors = None
         if cluster is not None:
@@ -25,13 +28,13 @@ def work_in_folders(
             mirrors = stack.enter_context(Mirrors(cluster))
             places = {folder: mirrors.add(folder) for folder in works}
 
-        def look_in() -> None:
+        def sync_and_poll() -> None:
             if mirrors is not None:
-                mirrors.bring_home()
-            meanwhile()
+                mirrors.fetch()
+            poll()
 
         jobs = ((_Job(work), places[folder]) for folder, work in works.items())
-        yield from run_jobs(jobs, min(workers, max(len(works), 2)), cluster, look_in)
+        yield from run_jobs(jobs, min(workers, max(len(works), 2)), cluster, sync_and_poll)
 
 
 @dataclass(frozen=True)

@@ -6,40 +6,41 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-asked = threading.Event()
+requested = threading.Event()
 
 
 @contextlib.contextmanager
 def deferred() -> Iterator[None]:
-    """Within this, either one sets `asked`, and a second Ctrl-C stops at once."""
+    """In this block, either signal only sets `requested`. A second Ctrl-C stops at once."""
 
-    def note(number: int, _: object) -> None:
-        if number == signal.SIGINT and asked.is_set():
+    def request(number: int, _: object) -> None:
+        if number == signal.SIGINT and requested.is_set():
             raise KeyboardInterrupt
-        asked.set()
+        requested.set()
 
-    with handled_by(note) as is_listening:
+    with handled_by(request) as is_listening:
         try:
             yield
-            was_asked = asked.is_set()
+            was_requested = requested.is_set()
         finally:
             if is_listening:
-                asked.clear()
-    if was_asked:
+                requested.clear()
+    if was_requested:
         raise KeyboardInterrupt
 
 
 @contextlib.contextmanager
 def handled_by(handler: Any) -> Iterator[bool]:
-    """A program that handles or ignores either one keeps its own way. Give whether any is ours."""
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    usual = (signal.SIG_DFL, signal.default_int_handler)
-    ours = [
-        it
-        for it in (signal.SIGINT, signal.SIGTERM)
-        if is_main_thread and signal.getsignal(it) in usual
-    ]
+    """Install a handler for both signals during the block, and give whether it took either.
+
+    A signal that the program already handles or ignores is left alone.
+    """
+    numbers = []
+    if threading.current_thread() is threading.main_thread():
+        defaults = (signal.SIG_DFL, signal.default_int_handler)
+        signals = (signal.SIGINT, signal.SIGTERM)
+        numbers = [number for number in signals if signal.getsignal(number) in defaults]
     with contextlib.ExitStack() as undoing:
-        for number in ours:
+        for number in numbers:
             undoing.callback(signal.signal, number, signal.signal(number, handler))
-        yield bool(ours)
+        yield bool(numbers)

@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_SENDS = 2
 
 
 class Mirrors(contextlib.ExitStack):
-    """At home."""
+    """Our end of the mirrors of some folders."""
 
     def __init__(self, address: str) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class Mirrors(contextlib.ExitStack):
         copy.send()
         return Mirror(copy.key)
 
-    def bring_home(self) -> None:
+    def fetch(self) -> None:
         for copy in self._copies:
             copy.fetch()
 
@@ -43,7 +43,7 @@ class Mirrors(contextlib.ExitStack):
 
 
 class Mirror:
-    """It goes to a job, where entering it gives the folder."""
+    """A job's end of a mirror. Entering it gives a temporary folder that is kept in sync."""
 
     def __init__(self, key: str) -> None:
         self._key = key
@@ -67,7 +67,7 @@ class Mirror:
 
 
 class _Copy:
-    """Files travel in the order of their writing, so a copy is as a kill might leave it."""
+    """A folder that syncs with the scheduler, in the order in which its files were written."""
 
     def __init__(self, client: Any, key: str, folder: Path) -> None:
         self._client, self.key, self.folder = client, key, folder
@@ -77,7 +77,8 @@ class _Copy:
     def send(self) -> None:
         written = self._times()
         changed = sorted(
-            (it for it in written if written[it] != self._sent.get(it)), key=written.__getitem__
+            (name for name in written if written[name] != self._sent.get(name)),
+            key=written.__getitem__,
         )
         contents = {name: (self.folder / name).read_bytes() for name in changed}
         if written != self._times():  # They may not belong together. The next send will have them.
@@ -103,5 +104,5 @@ class _Copy:
         self._fetched, self._sent = places, self._times()
 
     def _times(self) -> dict[str, int]:
-        files = (it for it in self.folder.rglob("[!.]*") if it.is_file())
-        return {it.relative_to(self.folder).as_posix(): it.stat().st_mtime_ns for it in files}
+        files = (path for path in self.folder.rglob("[!.]*") if path.is_file())
+        return {file.relative_to(self.folder).as_posix(): file.stat().st_mtime_ns for file in files}

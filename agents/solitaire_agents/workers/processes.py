@@ -30,12 +30,12 @@ class Processes:
 
     def __init__(self, count: int) -> None:
         context = multiprocessing.get_context("spawn")
-        # Closing our end of a pipe is a word that reaches all, even if we are killed.
-        self._go_on, self._live = context.Pipe(duplex=False), context.Pipe(duplex=False)
-        lines = self._go_on[0], self._live[0]
-        self.executor = ProcessPoolExecutor(count, context, _start_worker, lines)
-        # The deafness is inherited, so that no worker prints a traceback as it starts.
-        with _starting, _deaf_to_ctrl_c():
+        # Closing our end of a pipe signals every worker, and happens even if we are killed.
+        self._stop_pipe, self._exit_pipe = context.Pipe(duplex=False), context.Pipe(duplex=False)
+        readers = self._stop_pipe[0], self._exit_pipe[0]
+        self.executor = ProcessPoolExecutor(count, context, _start_worker, readers)
+        # Workers inherit this, so that none prints a traceback as it starts.
+        with _starting, _ignoring_ctrl_c():
             others = set(multiprocessing.active_children())
             for _ in range(count):
                 self.executor.submit(int)
@@ -46,11 +46,11 @@ class Processes:
             process.kill()
 
     def interrupt(self) -> None:
-        self._go_on[1].close()
+        self._stop_pipe[1].close()
 
     def close(self) -> None:
         self.kill()
-        self._live[1].close()
+        self._exit_pipe[1].close()
         self.executor.shutdown()
 
 
@@ -69,20 +69,20 @@ def local_workers(count: int) -> Iterator[Pool]:
         processes.close()
 
 
-def _start_worker(go_on: Connection, live: Connection) -> None:
+def _start_worker(stop_pipe: Connection, exit_pipe: Connection) -> None:
     def listen() -> None:
-        wait([go_on, live])
-        interrupts.asked.set()
-        wait([live])
+        wait([stop_pipe, exit_pipe])
+        interrupts.requested.set()
+        wait([exit_pipe])
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: interrupts.asked.set())
+    signal.signal(signal.SIGTERM, lambda *_: interrupts.requested.set())
     threading.Thread(target=listen, daemon=True).start()
 
 
 @contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _ignoring_ctrl_c() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return

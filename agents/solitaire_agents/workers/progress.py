@@ -25,18 +25,18 @@ class _Lines:
             print(drawing.strip(), file=sys.stderr, flush=True)
 
 
-def progress_bar(total: float, done: float, shown: bool, **looks: Any) -> "tqdm[NoReturn]":
-    """Where stderr is no terminal, as in a log, it is a plain line now and then."""
+def progress_bar(total: float, done: float, shown: bool, **style: Any) -> "tqdm[NoReturn]":
+    """A tqdm bar. Where stderr is no terminal, as in a log, it is a plain line now and then."""
     pace: dict[str, Any] = {
         "delay": _SECONDS_BEFORE_SHOWING,
         "mininterval": _SECONDS_BETWEEN_UPDATES,
     }
     if not sys.stderr.isatty():
         pace = dict.fromkeys(pace, _SECONDS_BETWEEN_LINES)
-        looks["bar_format"] = looks.get("bar_format", "{percentage:3.0f}%{r_bar}").replace(
+        style["bar_format"] = style.get("bar_format", "{percentage:3.0f}%{r_bar}").replace(
             "|{bar}|", ""
         )
-        looks["file"] = _Lines()
+        style["file"] = _Lines()
     return _Bar(
         total=total,
         initial=done,
@@ -45,7 +45,7 @@ def progress_bar(total: float, done: float, shown: bool, **looks: Any) -> "tqdm[
         miniters=0,
         smoothing=0,
         **pace,
-        **looks,
+        **style,
     )
 
 
@@ -60,10 +60,12 @@ class _Compiling(threading.local, event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: object) -> None:
         self.depth += 1
-        self.seconds -= time.process_time() * (self.depth == 1)
+        if self.depth == 1:
+            self.seconds -= time.process_time()
 
     def on_end(self, _: object) -> None:
-        self.seconds += time.process_time() * (self.depth == 1)
+        if self.depth == 1:
+            self.seconds += time.process_time()
         self.depth -= 1
 
 

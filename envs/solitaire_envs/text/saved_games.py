@@ -3,7 +3,6 @@
 It is here, and not beside their writer, because an env takes a solver's file as its `deals`.
 """
 
-import contextlib
 import dataclasses
 import functools
 import json
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from solitaire_envs.engine.episode import ENDS
-from solitaire_envs.errors import InputError, check_choice
+from solitaire_envs.errors import InputError, check_choice, reading
 from solitaire_envs.rules.deals import as_deal
 from solitaire_envs.rules.games import is_built_in, registered_rules
 from solitaire_envs.rules.record import Rules
@@ -117,17 +116,6 @@ def check_version(stored: Fields, newest: int, where: object) -> None:
         raise InputError(f"{where} was not written by solitaire-rl: it has no version")
     if version > newest:
         raise InputError(f"{where} has format version {version}: upgrade solitaire-rl to read it")
-
-
-@contextlib.contextmanager
-def reading(where: object) -> Iterator[None]:
-    """Turn a missing or ill-formed field, met inside the block, into a message."""
-    try:
-        yield
-    except KeyError as error:
-        raise InputError(f"{where} is damaged: it has no {error}") from error
-    except (AttributeError, OverflowError, TypeError, ValueError) as error:
-        raise InputError(f"{where} is damaged: {error}") from error
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import numpy as np
 from solitaire_agents.benchmarking.entries import Entry
 from solitaire_agents.evaluation.protocol import SEED
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.storage.results import read_profile
+from solitaire_agents.storage.summary import read_profile
 
 FOLDER = Path(__file__).parent
 

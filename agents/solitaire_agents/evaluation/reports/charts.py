@@ -18,7 +18,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.reports import words
-from solitaire_agents.evaluation.standings import Row, Standings, curves_of, scores_of
+from solitaire_agents.evaluation.scoreboard import Row, Scoreboard, curves_of, scores_of
 from solitaire_agents.storage.files import as_path, write_atomically
 from solitaire_envs.errors import check_choice
 
@@ -61,7 +61,7 @@ class _Line(NamedTuple):
 
 
 @_with_style
-def win_rates(results: Standings, width: float = WIDE) -> Figure:
+def win_rates(results: Scoreboard, width: float = WIDE) -> Figure:
     ranking = results.ranking()
     figure, axes = _bar_chart(ranking, width)
     for place, (row, look) in enumerate(_with_looks(results)):
@@ -88,7 +88,7 @@ def win_rates(results: Standings, width: float = WIDE) -> Figure:
 
 
 @_with_style
-def ends(results: Standings, width: float = WIDE) -> Figure:
+def ends(results: Scoreboard, width: float = WIDE) -> Figure:
     scores = list(results.ranked_scores())
     figure, axes = _bar_chart(scores, width)
     colours = [look["color"] for row, look in _with_looks(results) for _ in scores_of(row)]
@@ -106,7 +106,7 @@ def ends(results: Standings, width: float = WIDE) -> Figure:
 
 
 @_with_style
-def wins_by_difficulty(results: Standings, width: float = WIDE) -> Figure | None:
+def wins_by_difficulty(results: Scoreboard, width: float = WIDE) -> Figure | None:
     bands = results.ceiling.bands() if results.ceiling else []
     if not bands:
         return None
@@ -124,7 +124,7 @@ def wins_by_difficulty(results: Standings, width: float = WIDE) -> Figure | None
 
 
 @_with_style
-def learning_curves(results: Standings, width: float = WIDE) -> Figure | None:
+def learning_curves(results: Scoreboard, width: float = WIDE) -> Figure | None:
     """A line for each agent, and for each group its mean, in a band from its worst to its best."""
     lines, seeds = [], []
     for row, look in _with_looks(results):
@@ -161,8 +161,9 @@ def curves_by_game(
     """Each panel has a title, a budget of steps, and a row for each name that played there."""
     figure = Figure((WIDE, _PANELS_HEIGHT), layout="constrained")
     *grid, key = figure.subplots(*_PANELS).flat
-    looks = zip(itertools.cycle(_LOOKS), itertools.cycle(_MARKERS))
-    look_of = {name: look | {"marker": it} for name, (look, it) in zip(names, looks, strict=False)}
+    look_of = {}
+    for index, name in enumerate(names):
+        look_of[name] = _LOOKS[index % len(_LOOKS)] | {"marker": _MARKERS[index % len(_MARKERS)]}
     lines = {}
     for axes, (title, (budget, rows)) in zip(grid, panels.items(), strict=True):
         for name, row in zip(names, rows, strict=True):
@@ -232,7 +233,7 @@ def save_chart(figure: Figure, path: str | os.PathLike[str]) -> None:
     write_atomically(file, render(figure, image_format))
 
 
-def _with_looks(results: Standings) -> list[tuple[Row, dict[str, Any]]]:
+def _with_looks(results: Scoreboard) -> list[tuple[Row, dict[str, Any]]]:
     """The ranking, each with the colour and dashes that it has in every chart."""
     return list(zip(results.ranking(), itertools.cycle(_LOOKS)))
 

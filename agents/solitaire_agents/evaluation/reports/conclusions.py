@@ -13,7 +13,7 @@ from solitaire_agents.evaluation.reports.words import (
     scores_that_are,
     span,
 )
-from solitaire_agents.evaluation.standings import Difference, Row, Standings
+from solitaire_agents.evaluation.scoreboard import Difference, Row, Scoreboard
 
 _ENOUGH_SEEDS = 5
 _WARNINGS = {
@@ -22,7 +22,7 @@ _WARNINGS = {
 }
 
 
-def conclusions(results: Standings, most_pairs: int | None = None) -> Iterator[str]:
+def conclusions(results: Scoreboard, most_pairs: int | None = None) -> Iterator[str]:
     """Who is best, how far the ceiling is, whom not to trust, and how each stands to the next."""
     ranking = results.ranking()
     best = ranking[0]
@@ -52,7 +52,7 @@ def _in_words(pair: Difference) -> str:
     return f"{pair.first} is {points} points ahead of {pair.second}, {chance}."
 
 
-def _gap(results: Standings, ceiling: Ceiling, best: Row) -> str:
+def _gap(results: Scoreboard, ceiling: Ceiling, best: Row) -> str:
     points = span(ceiling.low - best.win_rate, ceiling.high - best.win_rate).replace("%", "")
     gap = "reaches it" if best.win_rate == ceiling.high else f"is {points} points below it"
     height = span(ceiling.low, ceiling.high)
@@ -68,7 +68,7 @@ def _warnings(row: Row) -> Iterator[str]:
             yield f"The agent {row.name} is {state}: {meaning}."
 
 
-def standing(results: Standings) -> Iterator[str]:
+def standing(results: Scoreboard) -> Iterator[str]:
     """How the figures stand to the protocol. No table goes without this."""
     yield from results.caveats
     protocol = f"protocol version {results.protocol_version}"
@@ -82,7 +82,7 @@ def standing(results: Standings) -> Iterator[str]:
         yield f"Some training of {names} was not recorded: its steps and deals are unknown."
 
 
-def notes(results: Standings) -> Iterator[str]:
+def notes(results: Scoreboard) -> Iterator[str]:
     """What a reader must know to read the figures rightly."""
     yield from standing(results)
     yield from _ceiling_notes(results)
@@ -100,7 +100,7 @@ def notes(results: Standings) -> Iterator[str]:
             yield f"The agent {score.name} was trained under other rule options: {options}."
 
 
-def _ceiling_notes(results: Standings) -> Iterator[str]:
+def _ceiling_notes(results: Scoreboard) -> Iterator[str]:
     ceiling = results.ceiling
     if ceiling is None:
         tried = f"only {results.solver_tried:,}" if results.solver_tried else "none"
@@ -120,7 +120,7 @@ def _ceiling_notes(results: Standings) -> Iterator[str]:
         yield "The solver sees the stock, so no fair player can be expected to reach the ceiling."
 
 
-def _group_notes(results: Standings) -> Iterator[str]:
+def _group_notes(results: Scoreboard) -> Iterator[str]:
     if results.groups:
         yield (
             "A group's interval is for the mean over seeds, not for one new seed. "

@@ -11,15 +11,15 @@ import jinja2
 from matplotlib.figure import Figure
 
 from solitaire_agents.evaluation.reports import charts, tables, words
-from solitaire_agents.evaluation.reports.commands import how_to_get_a_ceiling, plain_command
 from solitaire_agents.evaluation.reports.conclusions import conclusions, notes
-from solitaire_agents.evaluation.standings import Standings
+from solitaire_agents.evaluation.reports.shell import how_to_get_a_ceiling, plain_command
+from solitaire_agents.evaluation.scoreboard import Scoreboard
 
 _MOST_DEALS_LISTED = 200  # For each side of a pair.
 _CHARTS = (charts.win_rates, charts.wins_by_difficulty, charts.ends, charts.learning_curves)
 
 
-def as_html(results: Standings, *, is_served: bool = False) -> str:
+def as_html(results: Scoreboard, *, is_served: bool = False) -> str:
     """Served by `play`, the page links to the games. Otherwise its commands run from its folder."""
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
@@ -47,7 +47,7 @@ def as_html(results: Standings, *, is_served: bool = False) -> str:
     return page
 
 
-def _winner(results: Standings, name: str, deal: int) -> str:
+def _winner(results: Scoreboard, name: str, deal: int) -> str:
     """The agent itself or, of a group, a member that won the deal."""
     if name in results:
         return name
@@ -55,16 +55,16 @@ def _winner(results: Standings, name: str, deal: int) -> str:
     return max(members, key=lambda score: score.won[place]).name
 
 
-def _link(results: Standings, name: str, deal: int) -> str:
+def _link(results: Scoreboard, name: str, deal: int) -> str:
     return "/#" + urllib.parse.urlencode({"player": _winner(results, name, deal), "deal": deal})
 
 
-def _command(results: Standings, name: str, deal: int) -> str:
+def _command(results: Scoreboard, name: str, deal: int) -> str:
     player = f"--player={_winner(results, name, deal)}"
     return plain_command("play", "--saved", ".", player, "--deal", deal)
 
 
-def _images(chart: Callable[[Standings, float], Figure | None], results: Standings) -> list[str]:
+def _images(chart: Callable[[Scoreboard, float], Figure | None], results: Scoreboard) -> list[str]:
     """The chart for a wide screen and for a narrow one, or nothing if it has nothing to show."""
     figures = (chart(results, width) for width in (charts.WIDE, charts.NARROW))
     drawn = (charts.render(figure, "svg") for figure in figures if figure is not None)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from solitaire_agents.evaluation.protocol import departures
 from solitaire_agents.evaluation.reports import tables
-from solitaire_agents.evaluation.standings import Standings
-from solitaire_agents.players.table import LIMITS
+from solitaire_agents.evaluation.scoreboard import Scoreboard
+from solitaire_agents.players.turns import LIMITS
 from solitaire_agents.storage.files import write_unless_open
-from solitaire_agents.storage.results import REPORT_FILE, Summary, write_summary
+from solitaire_agents.storage.summary import REPORT_FILE, Summary, write_summary
 from solitaire_envs.errors import InputError
 
 
-class Results(Standings):
+class Results(Scoreboard):
     """Each agent's `Score`, by name. Printing it gives the table."""
 
     def __repr__(self) -> str:

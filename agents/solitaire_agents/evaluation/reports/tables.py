@@ -12,16 +12,16 @@ from solitaire_agents.evaluation.reports.words import (
     INTERVAL,
     ceiling_name,
     heading,
-    one_line,
     percent,
     remarks,
     signed_percent,
     span,
 )
+from solitaire_agents.evaluation.scoreboard import Difference, Row, Scoreboard, scores_of
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.evaluation.standings import Difference, Row, Standings, scores_of
-from solitaire_agents.storage.results import Profile
-from solitaire_agents.storage.runs import SECONDS_A_MINUTE
+from solitaire_agents.storage.budget import SECONDS_A_MINUTE
+from solitaire_agents.storage.summary import Profile
+from solitaire_envs.errors import one_line
 from solitaire_envs.text.saved_games import GAME_ENDS, Fields
 
 _MOST_ROWS_FOR_ALL_PAIRS = 4
@@ -44,7 +44,7 @@ _OTHER_TITLES = {
 _TOO_MUCH_FOR_A_PAPER = ("wins", "cards up", "moves")
 
 
-def win_rates(results: Standings) -> Table:
+def win_rates(results: Scoreboard) -> Table:
     rows = []
     if ceiling := results.ceiling:
         rows.append(
@@ -83,7 +83,7 @@ def _win_rate_row(name: str, row: Row, ceiling: Ceiling | None) -> dict[str, str
     }
 
 
-def ends(results: Standings) -> Table:
+def ends(results: Scoreboard) -> Table:
     seen = [end for end in GAME_ENDS if any(score.ends[end] for score in results.values())]
     rows = [
         {"agent": score.name} | {end: f"{score.ends[end]:,}" for end in seen}
@@ -108,7 +108,7 @@ def differences(pairs: Iterable[Difference]) -> Table:
     return Table("Paired differences in win rate", rows)
 
 
-def methods(results: Standings) -> Table:
+def methods(results: Scoreboard) -> Table:
     rows = []
     for score in results.ranked_scores():
         facts, lineage = _facts(score.profile), score.profile.lineage
@@ -142,34 +142,34 @@ def _fact(value: object, missing: str = "not stated") -> str:
     return f"{value:,}" if isinstance(value, int) else one_line(value) or "none"
 
 
-def _short_tables(results: Standings) -> list[Table]:
+def _short_tables(results: Scoreboard) -> list[Table]:
     is_short = len(results.ranking()) <= _MOST_ROWS_FOR_ALL_PAIRS
     pairs = results.differences() if is_short else results.neighbours()
     tables = [differences(pairs), ends(results), methods(results)]
     return [table for table in tables if table.rows]
 
 
-def _closing_words(results: Standings) -> list[str]:
+def _closing_words(results: Scoreboard) -> list[str]:
     return [*conclusions(results, most_pairs=1), *notes(results)]
 
 
-def as_text(results: Standings) -> str:
+def as_text(results: Scoreboard) -> str:
     parts = [f"{heading(results)}\n{win_rates(results).text()}"]
     parts += [f"{table.title}\n{table.text()}" for table in _short_tables(results)]
     return "\n\n".join([*parts, "\n".join(_closing_words(results))])
 
 
-def as_markdown(results: Standings) -> str:
+def as_markdown(results: Scoreboard) -> str:
     parts = [f"**{escape_markdown(heading(results))}**\n", win_rates(results).markdown()]
     parts += [f"**{table.title}**\n\n{table.markdown()}" for table in _short_tables(results)]
     return "\n".join([*parts, *(f"{escape_markdown(note)}\n" for note in _closing_words(results))])
 
 
-def as_latex(results: Standings) -> str:
+def as_latex(results: Scoreboard) -> str:
     return win_rates(results).without(_TOO_MUCH_FOR_A_PAPER).latex(standing(results))
 
 
-def as_csv(results: Standings) -> str:
+def as_csv(results: Scoreboard) -> str:
     """A row for each agent and group, and for the ceiling, with unrounded numbers."""
     rows: list[dict[str, object]] = []
     for score in results.ranked_scores():
@@ -228,7 +228,7 @@ def ceiling_fields(ceiling: Ceiling) -> Fields:
     }
 
 
-def all_figures(results: Standings) -> Fields:
+def all_figures(results: Scoreboard) -> Fields:
     ceiling = None
     if results.ceiling:
         ceiling = ceiling_fields(results.ceiling) | {"sees_stock": results.rules.stock > 0}

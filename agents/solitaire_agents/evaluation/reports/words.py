@@ -4,22 +4,23 @@ from collections.abc import Sequence
 
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import CONFIDENCE
+from solitaire_agents.evaluation.scoreboard import Row, Scoreboard, scores_of
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.evaluation.standings import Row, Standings, scores_of
 from solitaire_agents.storage.lineage import PICKED, TRAINED
 from solitaire_envs import Rules
+from solitaire_envs.errors import one_line
 from solitaire_envs.rules.games import BUILT_IN, is_built_in, rules_as_json
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 _SEEN = {TRAINED: "trained on {:,} of these deals", PICKED: "picked on {:,} of these deals"}
 
 
-def heading(results: Standings) -> str:
+def heading(results: Scoreboard) -> str:
     deals = len(results.deals)
     return f"{results.rules.full_title}, {deals:,} deal{'s' * (deals != 1)}"
 
 
-def ceiling_name(results: Standings) -> str:
+def ceiling_name(results: Scoreboard) -> str:
     return "ceiling (solver, sees the stock)" if results.rules.stock else "ceiling (solver)"
 
 
@@ -58,10 +59,6 @@ def remarks(row: Row) -> list[str]:
     games = (score.profile.trained_with.get("trained_on") for score in scores_of(row))
     found += dict.fromkeys(f"trained on {one_line(game)}" for game in games if game)
     return found
-
-
-def one_line(value: object) -> str:
-    return " ".join(str(value).split())
 
 
 def labelled(row: Row) -> str:

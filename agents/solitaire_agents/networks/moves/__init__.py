@@ -1,1 +1,1 @@
-"""`--policy moves`: the network made for these games. network.py puts its parts together."""
+"""`--policy moves`: the network made for these games. move_network.py puts its parts together."""

@@ -46,7 +46,7 @@ _CANDIDATE = np.dtype(
 
 
 def shortlisted(setup: Setup, states: States) -> tuple[Candidates, Positions]:
-    """By row and then by action, with the afterstate of each."""
+    """The shortlisted moves, by row and then by action, and the afterstate of each."""
     most = count_allowed(episodes_of(states))
     candidates, afterstates = np.empty(most, _CANDIDATE), setup.recycler.empty((most,), POSITION)
     count = _list_candidates(setup.settings, episodes_of(states), candidates, afterstates)

@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.hand_made.survey import SURVEY, take_survey
-from solitaire_agents.networks.layers import Gradient, aligned
+from solitaire_agents.networks.layers import Backward, aligned
 from solitaire_agents.networks.moves.digging_facts import describe_digging
 from solitaire_agents.networks.moves.fact_table import (
     FACTS,
     FAMILIES,
     FAMILY_OF_GROUP,
+    FIRST_PILE,
+    FIRST_RANK,
     GROUPS,
+    RANKS,
 )
 from solitaire_agents.networks.moves.survey_facts import describe
 from solitaire_agents.networks.network import Floats
@@ -21,11 +24,16 @@ from solitaire_envs.engine.machine import add_floats, clear, copy_items, scratch
 from solitaire_envs.engine.moves import next_from_stock
 from solitaire_envs.engine.records import Flags, Positions, RulesArray
 from solitaire_envs.game.setup import Setup
+from solitaire_envs.rules.record import MAX_PILES
 
 Traces: TypeAlias = NDArray[Any]
 
 WIDTH = 32
 POOLED = FAMILIES * WIDTH
+# The second stage reads the units of each pile and each rank, which follow the pooled ones.
+PILE_UNITS = POOLED
+RANK_UNITS = PILE_UNITS + MAX_PILES * WIDTH
+WITH_GROUPS = RANK_UNITS + RANKS * WIDTH
 _UNITS = GROUPS * WIDTH
 _SUMS = np.dtype([("units", np.float32, _UNITS)])
 # What the gradient needs to know of one position.
@@ -38,22 +46,22 @@ def embed(
     asks_stock: Flags,
     with_groups: bool,
     table: Floats,
-    is_learning: bool,
-) -> tuple[Floats, Gradient]:
+    needs_grad: bool,
+) -> tuple[Floats, Backward]:
     """Sum the table's rows for each group's facts, rectify the sums, and add them up by family.
 
-    `with_groups` puts each group's own units after those of the families.
+    `with_groups` adds the units of each pile and each rank to the outputs.
     """
-    traces = setup.recycler.empty((len(positions) if is_learning else 1,), _TRACE)
-    outputs = np.empty((len(positions), POOLED + _UNITS * with_groups), np.float32)
+    traces = setup.recycler.empty((len(positions) if needs_grad else 1,), _TRACE)
+    outputs = np.empty((len(positions), WITH_GROUPS if with_groups else POOLED), np.float32)
     _embed(setup.rules_array, positions, asks_stock, table, traces, outputs)
 
-    def table_gradient(upstream: Floats) -> tuple[Floats, ...]:
+    def backward(grad_output: Floats) -> tuple[Floats, ...]:
         gradient = aligned(np.zeros_like(table))
-        _add_gradient(traces, upstream, gradient)
+        _add_gradient(traces, grad_output, gradient)
         return (gradient,)
 
-    return outputs, table_gradient
+    return outputs, backward
 
 
 @kernel
@@ -85,20 +93,26 @@ def _embed(
         clear(outputs[index, :POOLED])
         for group in range(GROUPS):
             add_floats(outputs[index], FAMILY_OF_GROUP[group] * WIDTH, units, group * WIDTH, WIDTH)
-        copy_items(outputs[index], POOLED, units, 0, len(outputs[index]) - POOLED)
+        if outputs.shape[1] == WITH_GROUPS:
+            copy_items(outputs[index], PILE_UNITS, units, FIRST_PILE * WIDTH, MAX_PILES * WIDTH)
+            copy_items(outputs[index], RANK_UNITS, units, FIRST_RANK * WIDTH, RANKS * WIDTH)
 
 
 @kernel
-def _add_gradient(traces: Traces, upstream: Floats, table_gradient: Floats) -> None:
+def _add_gradient(traces: Traces, grad_output: Floats, grad_table: Floats) -> None:
     units = scratch(_SUMS).units
-    for index in range(len(upstream)):
+    for index in range(len(grad_output)):
         trace = traces[index]
         clear(units)
-        copy_items(units, 0, upstream[index], POOLED, len(upstream[index]) - POOLED)
+        if grad_output.shape[1] == WITH_GROUPS:
+            copy_items(units, FIRST_PILE * WIDTH, grad_output[index], PILE_UNITS, MAX_PILES * WIDTH)
+            copy_items(units, FIRST_RANK * WIDTH, grad_output[index], RANK_UNITS, RANKS * WIDTH)
         for group in range(GROUPS):
-            add_floats(units, group * WIDTH, upstream[index], FAMILY_OF_GROUP[group] * WIDTH, WIDTH)
+            add_floats(
+                units, group * WIDTH, grad_output[index], FAMILY_OF_GROUP[group] * WIDTH, WIDTH
+            )
         for unit in range(_UNITS):
             units[unit] *= np.float32(trace.is_active[unit])
         for place in range(trace.facts.length):
             fact = trace.facts.listed[place]
-            add_floats(table_gradient, fact.row * WIDTH, units, fact.group * WIDTH, WIDTH)
+            add_floats(grad_table, fact.row * WIDTH, units, fact.group * WIDTH, WIDTH)

@@ -14,12 +14,12 @@ from solitaire_agents.networks.dense import (
     add_rows,
     add_weighted,
     linear,
-    normalize_back,
+    normalize_backward,
     normalize_row,
 )
-from solitaire_agents.networks.layers import Gradient, aligned
-from solitaire_agents.networks.moves.embedding import POOLED, WIDTH
-from solitaire_agents.networks.moves.fact_table import FIRST_PILE, FIRST_RANK, RANKS
+from solitaire_agents.networks.layers import Backward, aligned
+from solitaire_agents.networks.moves.embedding import PILE_UNITS, RANK_UNITS, WIDTH
+from solitaire_agents.networks.moves.fact_table import RANKS
 from solitaire_agents.networks.moves.routes import (
     CARD_ROWS,
     FIRST_PILE_INPUT,
@@ -31,7 +31,7 @@ from solitaire_agents.networks.moves.routes import (
     RANK_OUTPUTS,
     Routes,
 )
-from solitaire_agents.networks.moves.sweep import LANES, sweep, sweep_back
+from solitaire_agents.networks.moves.sweep import LANES, sweep, sweep_backward
 from solitaire_agents.networks.network import Floats
 from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.machine import add_floats, clear, clear_record, copy_items, scratch
@@ -43,8 +43,6 @@ Record: TypeAlias = Any
 Records: TypeAlias = NDArray[Any]
 
 _FACE_LANES = CODES * LANES
-# Where each side's part of the first layer's outputs starts.
-_PILE_UNITS, _RANK_UNITS = POOLED + FIRST_PILE * WIDTH, POOLED + FIRST_RANK * WIDTH
 # Where each side's part of a sweep's inputs and outputs starts.
 _RANK_GATES, _PILE_GATES = FIRST_RANK_INPUT * LANES, FIRST_PILE_INPUT * LANES
 _TO_RANKS, _TO_PILES = FIRST_RANK_OUTPUT * LANES, FIRST_PILE_OUTPUT * LANES
@@ -69,15 +67,15 @@ _SWEEP_WEIGHTS = np.dtype(
         ("ranks", _side_weights(RANK_INPUTS, RANK_OUTPUTS)),
     ]
 )
-# Piles are fewer than ranks. The spreads fill a cache line, so that what follows stays aligned.
-_SIDE = np.dtype(_floats(units=RANKS * WIDTH, notes=RANKS * WIDTH, spreads=LANES))
+# Piles are fewer than ranks. The stds fill a cache line, so that what follows stays aligned.
+_SIDE = np.dtype(_floats(units=RANKS * WIDTH, notes=RANKS * WIDTH, stds=LANES))
 # The numbers in one sweep of one position, or their gradients.
 _TRACE = np.dtype(
     [
         ("piles", _SIDE),
         ("ranks", _SIDE),
         *_floats(gates=_PILE_GATES + MAX_PILES * LANES),
-        *_floats(told=_TO_PILES + MAX_PILES * PILE_OUTPUTS * LANES),
+        *_floats(swept=_TO_PILES + MAX_PILES * PILE_OUTPUTS * LANES),
     ]
 )
 _TOTALS = np.dtype(_floats(units=WIDTH))
@@ -89,22 +87,24 @@ def take_notes(
     packed: Floats,
     embedded: Floats,
     context: Floats,
-    is_learning: bool,
-) -> tuple[Floats, Gradient]:
+    needs_grad: bool,
+) -> tuple[Floats, Backward]:
     """The sum of the piles' notes, and then of the ranks'. `context` has a bias for each side."""
     faces, weights = _unpacked(packed)
     piles, totals = setup.rules.piles, np.zeros_like(context)
-    traces = setup.recycler.empty((len(routes) if is_learning else 1, len(weights)), _TRACE)
+    traces = setup.recycler.empty((len(routes) if needs_grad else 1, len(weights)), _TRACE)
     _forward(routes, piles, (faces, weights), embedded, context, traces, totals)
 
-    def gradient(upstream: Floats) -> tuple[Floats, ...]:
-        of_packed = aligned(np.zeros_like(packed))
-        of_inputs = np.zeros_like(embedded), np.zeros_like(context)
-        turned = _turned(faces), _turned(weights)
-        _backward(routes, piles, turned, traces, upstream, _unpacked(of_packed), of_inputs)
-        return of_packed, *of_inputs
+    def backward(grad_output: Floats) -> tuple[Floats, ...]:
+        grad_packed = aligned(np.zeros_like(packed))
+        grad_inputs = np.zeros_like(embedded), np.zeros_like(context)
+        transposed = _transposed(faces), _transposed(weights)
+        _backward(
+            routes, piles, transposed, traces, grad_output, _unpacked(grad_packed), grad_inputs
+        )
+        return grad_packed, *grad_inputs
 
-    return totals, gradient
+    return totals, backward
 
 
 def _unpacked(packed: Floats) -> tuple[Records, Records]:
@@ -113,14 +113,14 @@ def _unpacked(packed: Floats) -> tuple[Records, Records]:
     return packed[:border].view(_FACE_WEIGHTS), packed[border:].view(_SWEEP_WEIGHTS)
 
 
-def _turned(weights: Records) -> Records:
+def _transposed(weights: Records) -> Records:
     """A copy in which each matrix holds its transpose."""
     if weights.dtype.names is None:
         return weights.swapaxes(1, -1).reshape(weights.shape)
-    turned = np.empty_like(weights)
+    transposed = np.empty_like(weights)
     for name in weights.dtype.names:
-        turned[name] = _turned(weights[name])
-    return turned
+        transposed[name] = _transposed(weights[name])
+    return transposed
 
 
 @kernel
@@ -139,16 +139,16 @@ def _forward(
         for count in range(len(all_weights)):
             weights, trace = all_weights[count], own_traces[count]
             if count == 0:
-                _begin(embedded[index, _PILE_UNITS:], piles, trace.piles)
-                _begin(embedded[index, _RANK_UNITS:], RANKS, trace.ranks)
+                _begin(embedded[index, PILE_UNITS:], piles, trace.piles)
+                _begin(embedded[index, RANK_UNITS:], RANKS, trace.ranks)
                 clear(trace.gates[:_FACE_LANES])
             else:
-                _go_on(faces[count - 1], own_traces[count - 1], piles, trace)
+                _carry_forward(faces[count - 1], own_traces[count - 1], piles, trace)
             _set_gates(weights.ranks, trace.ranks, RANKS, trace.gates[_RANK_GATES:])
             _set_gates(weights.piles, trace.piles, piles, trace.gates[_PILE_GATES:])
-            sweep(routes[index], weights.table, trace.gates, trace.told)
-            _note(weights.piles, trace.told[_TO_PILES:], bias[:WIDTH], piles, trace.piles)
-            _note(weights.ranks, trace.told[_TO_RANKS:], bias[WIDTH:], RANKS, trace.ranks)
+            sweep(routes[index], weights.table, trace.gates, trace.swept)
+            _note(weights.piles, trace.swept[_TO_PILES:], bias[:WIDTH], piles, trace.piles)
+            _note(weights.ranks, trace.swept[_TO_RANKS:], bias[WIDTH:], RANKS, trace.ranks)
             _add_up(trace.piles, piles, total[:WIDTH])
             _add_up(trace.ranks, RANKS, total[WIDTH:])
 
@@ -157,16 +157,16 @@ def _forward(
 def _begin(units: Floats, members: int, side: Record) -> None:
     for member in range(members):
         at = member * WIDTH
-        side.spreads[member] = normalize_row(units[at:][:WIDTH], side.units[at:][:WIDTH])
+        side.stds[member] = normalize_row(units[at:][:WIDTH], side.units[at:][:WIDTH])
 
 
 @kernel
-def _go_on(faces: Record, before: Record, piles: int, trace: Record) -> None:
+def _carry_forward(faces: Record, before: Record, piles: int, trace: Record) -> None:
     for unit in range(piles * WIDTH):
         trace.piles.units[unit] = before.piles.units[unit] + before.piles.notes[unit]
     for unit in range(RANKS * WIDTH):
         trace.ranks.units[unit] = before.ranks.units[unit] + before.ranks.notes[unit]
-    linear(before.told, faces.to_gates, faces.gate_bias, trace.gates, CODES)
+    linear(before.swept, faces.to_gates, faces.gate_bias, trace.gates, CODES)
 
 
 @kernel
@@ -175,10 +175,10 @@ def _set_gates(weights: Record, side: Record, members: int, gates: Floats) -> No
 
 
 @kernel
-def _note(weights: Record, told: Floats, bias: Floats, members: int, side: Record) -> None:
+def _note(weights: Record, swept: Floats, bias: Floats, members: int, side: Record) -> None:
     notes = side.notes
     linear(side.units, weights.from_units, weights.note_bias, notes, members)
-    add_weighted(told, weights.from_sweep, notes, members)
+    add_weighted(swept, weights.from_sweep, notes, members)
     for member in range(members):
         add_floats(notes, member * WIDTH, bias, 0, WIDTH)
     for unit in range(members * WIDTH):
@@ -197,36 +197,45 @@ def _add_up(side: Record, members: int, total: Floats) -> None:
 def _backward(
     routes: Routes,
     piles: int,
-    turned: tuple[Records, Records],
+    transposed: tuple[Records, Records],
     traces: Records,
-    upstream: Floats,
-    of_layers: tuple[Records, Records],
-    of_inputs: tuple[Floats, Floats],
+    grad_output: Floats,
+    grad_layers: tuple[Records, Records],
+    grad_inputs: tuple[Floats, Floats],
 ) -> None:
-    """Each `of_x` is the gradient of x, and `back` holds those of a trace."""
-    (faces, all_weights), (of_faces, of_all_weights) = turned, of_layers
+    """The gradients of `_forward`. `back` holds those of the numbers in a trace."""
+    (faces, all_weights), (grad_faces, grad_all_weights) = transposed, grad_layers
     back = scratch(_TRACE)
     for index in range(len(routes)):
-        of_total, of_embedded, of_bias = upstream[index], of_inputs[0][index], of_inputs[1][index]
+        grad_total, grad_embedded, grad_bias = (
+            grad_output[index],
+            grad_inputs[0][index],
+            grad_inputs[1][index],
+        )
         clear_record(back)
         for count in range(len(all_weights) - 1, -1, -1):
-            weights, of_weights, trace = (
+            weights, grad_weights, trace = (
                 all_weights[count],
-                of_all_weights[count],
+                grad_all_weights[count],
                 traces[index, count],
             )
-            _back_to_notes(trace.piles, of_total[:WIDTH], piles, back.piles, of_bias[:WIDTH])
-            _back_to_notes(trace.ranks, of_total[WIDTH:], RANKS, back.ranks, of_bias[WIDTH:])
-            _back_to_sweep(weights, trace, piles, of_weights, back)
-            sweep_back(
-                routes[index], weights.table, trace.gates, back.told, of_weights.table, back.gates
+            _back_to_notes(trace.piles, grad_total[:WIDTH], piles, back.piles, grad_bias[:WIDTH])
+            _back_to_notes(trace.ranks, grad_total[WIDTH:], RANKS, back.ranks, grad_bias[WIDTH:])
+            _back_to_sweep(weights, trace, piles, grad_weights, back)
+            sweep_backward(
+                routes[index],
+                weights.table,
+                trace.gates,
+                back.swept,
+                grad_weights.table,
+                back.gates,
             )
             _back_from_gates(
                 weights.piles,
                 trace.piles.units,
                 back.gates[_PILE_GATES:],
                 piles,
-                of_weights.piles,
+                grad_weights.piles,
                 back.piles.units,
             )
             _back_from_gates(
@@ -234,79 +243,83 @@ def _backward(
                 trace.ranks.units,
                 back.gates[_RANK_GATES:],
                 RANKS,
-                of_weights.ranks,
+                grad_weights.ranks,
                 back.ranks.units,
             )
-            clear(back.told)
+            clear(back.swept)
             if count > 0:
-                told = traces[index, count - 1].told
+                swept = traces[index, count - 1].swept
                 _back_from_gates(
-                    faces[count - 1], told, back.gates, CODES, of_faces[count - 1], back.told
+                    faces[count - 1], swept, back.gates, CODES, grad_faces[count - 1], back.swept
                 )
         first = traces[index, 0]
-        _back_to_units(first.piles, back.piles.units, piles, of_embedded[_PILE_UNITS:])
-        _back_to_units(first.ranks, back.ranks.units, RANKS, of_embedded[_RANK_UNITS:])
+        _back_to_units(first.piles, back.piles.units, piles, grad_embedded[PILE_UNITS:])
+        _back_to_units(first.ranks, back.ranks.units, RANKS, grad_embedded[RANK_UNITS:])
 
 
 @kernel
-def _back_to_units(side: Record, of_normed: Floats, members: int, of_units: Floats) -> None:
+def _back_to_units(side: Record, grad_normed: Floats, members: int, grad_units: Floats) -> None:
     for member in range(members):
         at = member * WIDTH
-        normed, upstream = side.units[at:][:WIDTH], of_normed[at:][:WIDTH]
-        normalize_back(normed, side.spreads[member], upstream, of_units[at:][:WIDTH])
+        normed, grad_output = side.units[at:][:WIDTH], grad_normed[at:][:WIDTH]
+        normalize_backward(normed, side.stds[member], grad_output, grad_units[at:][:WIDTH])
 
 
 @kernel
 def _back_to_notes(
-    side: Record, of_total: Floats, members: int, back: Record, of_bias: Floats
+    side: Record, grad_total: Floats, members: int, back: Record, grad_bias: Floats
 ) -> None:
     """A note adds to the total and to the next sweep's units, unless it was rectified to 0."""
     copy_items(back.notes, 0, back.units, 0, members * WIDTH)
     for member in range(members):
-        add_floats(back.notes, member * WIDTH, of_total, 0, WIDTH)
+        add_floats(back.notes, member * WIDTH, grad_total, 0, WIDTH)
     for unit in range(members * WIDTH):
         back.notes[unit] *= np.float32(side.notes[unit] > 0)
-    add_rows(back.notes, of_bias, members)
+    add_rows(back.notes, grad_bias, members)
 
 
 @kernel
 def _back_to_sweep(
-    weights: Record, trace: Record, piles: int, of_weights: Record, back: Record
+    weights: Record, trace: Record, piles: int, grad_weights: Record, back: Record
 ) -> None:
-    told, of_told = trace.told[_TO_PILES:], back.told[_TO_PILES:]
+    swept, grad_swept = trace.swept[_TO_PILES:], back.swept[_TO_PILES:]
     _back_from_notes(
-        weights.piles, (trace.piles, told), piles, of_weights.piles, (back.piles, of_told)
+        weights.piles, (trace.piles, swept), piles, grad_weights.piles, (back.piles, grad_swept)
     )
-    told, of_told = trace.told[_TO_RANKS:], back.told[_TO_RANKS:]
+    swept, grad_swept = trace.swept[_TO_RANKS:], back.swept[_TO_RANKS:]
     _back_from_notes(
-        weights.ranks, (trace.ranks, told), RANKS, of_weights.ranks, (back.ranks, of_told)
+        weights.ranks, (trace.ranks, swept), RANKS, grad_weights.ranks, (back.ranks, grad_swept)
     )
 
 
 @kernel
 def _back_from_notes(
-    turned: Record,
+    transposed: Record,
     read: tuple[Record, Floats],
     members: int,
-    of_weights: Record,
-    of_read: tuple[Record, Floats],
+    grad_weights: Record,
+    grad_read: tuple[Record, Floats],
 ) -> None:
-    (side, told), (back, of_told) = read, of_read
-    add_rows(back.notes, of_weights.note_bias, members)
+    (side, swept), (back, grad_swept) = read, grad_read
+    add_rows(back.notes, grad_weights.note_bias, members)
     add_gradients(
-        side.units, turned.from_units, back.notes, back.units, of_weights.from_units, members
+        side.units, transposed.from_units, back.notes, back.units, grad_weights.from_units, members
     )
-    add_gradients(told, turned.from_sweep, back.notes, of_told, of_weights.from_sweep, members)
+    add_gradients(
+        swept, transposed.from_sweep, back.notes, grad_swept, grad_weights.from_sweep, members
+    )
 
 
 @kernel
 def _back_from_gates(
-    turned: Record,
+    transposed: Record,
     units: Floats,
-    of_gates: Floats,
+    grad_gates: Floats,
     members: int,
-    of_weights: Record,
-    of_units: Floats,
+    grad_weights: Record,
+    grad_units: Floats,
 ) -> None:
-    add_rows(of_gates, of_weights.gate_bias, members)
-    add_gradients(units, turned.to_gates, of_gates, of_units, of_weights.to_gates, members)
+    add_rows(grad_gates, grad_weights.gate_bias, members)
+    add_gradients(
+        units, transposed.to_gates, grad_gates, grad_units, grad_weights.to_gates, members
+    )

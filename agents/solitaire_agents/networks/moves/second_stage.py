@@ -1,7 +1,7 @@
 """The move network's second stage, in which piles and ranks tell each other what they could do.
 
 In a sweep, each card has a learned gate: how likely it is to find somewhere to go. The product of
-the gates above a card says how likely it is to be uncovered. Those chances are summed for each
+the gates above a card says how likely it is to be uncovered. These are summed for each
 rank, face and pile, which then set the gates of the next sweep. A new stage changes no value, so a
 trained network can gain one.
 """
@@ -10,7 +10,7 @@ import functools
 
 import numpy as np
 
-from solitaire_agents.networks.layers import Layers, linear_weights, random_linear
+from solitaire_agents.networks.layers import NumpyLayers, linear_weights, random_linear
 from solitaire_agents.networks.moves.embedding import POOLED, WIDTH
 from solitaire_agents.networks.moves.notes import take_notes
 from solitaire_agents.networks.moves.routes import (
@@ -21,7 +21,7 @@ from solitaire_agents.networks.moves.routes import (
     find_routes,
 )
 from solitaire_agents.networks.moves.sweep import LANES
-from solitaire_agents.networks.network import Numbers
+from solitaire_agents.networks.network import Array
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs.engine.records import Positions
 from solitaire_envs.game.setup import Setup
@@ -41,7 +41,7 @@ _LAYERS = {
 
 
 def new_weights(sweeps: int, heads: int, rng: np.random.Generator) -> Arrays:
-    """At first they change no head."""
+    """A new stage's weights, with which it adds nothing to the heads."""
     sizes = {"context": (POOLED, 2 * WIDTH), "hidden": (2 * WIDTH + POOLED, _HIDDEN)}
     weights = linear_weights("heads", np.zeros((heads, _HIDDEN)), np.zeros(heads))
     for count in range(sweeps):
@@ -58,14 +58,14 @@ def new_weights(sweeps: int, heads: int, rng: np.random.Generator) -> Arrays:
 
 
 def corrections(
-    setup: Setup, layers: Layers, sweeps: int, afterstates: Positions, embedded: Numbers
-) -> Numbers:
+    setup: Setup, layers: NumpyLayers, sweeps: int, afterstates: Positions, embedded: Array
+) -> Array:
     """What to add to the heads. It reads the first layer's units, pooled and by group."""
-    pooled = layers.normed(embedded[:, :POOLED])
+    pooled = layers.layer_norm(embedded[:, :POOLED])
     layer = functools.partial(take_notes, setup, find_routes(setup, afterstates))
     context = layers.linear(f"{PREFIX}.context", pooled)
     notes = layers.compiled(layer, layers.packed(_packed_parts(sweeps)), embedded, context)
-    both = layers.joined([_NOTES_GAIN * notes, _POOLED_GAIN * pooled])
+    both = layers.cat([_NOTES_GAIN * notes, _POOLED_GAIN * pooled])
     return layers.linear(f"{PREFIX}.heads", layers.tanh(layers.linear(f"{PREFIX}.hidden", both)))
 
 
@@ -74,5 +74,10 @@ def _packed_parts(sweeps: int) -> tuple[tuple[str, float], ...]:
     parts = ("weight", "bias")
     names = [f"{count}.face_gates.{part}" for count in range(1, sweeps) for part in parts]
     for count in range(sweeps):
-        names += [f"{count}.table", *(f"{count}.{it}.{part}" for it in _LAYERS for part in parts)]
-    return tuple((f"{PREFIX}.{it}", _TABLE_GAIN if it.endswith("table") else 1) for it in names)
+        names += [
+            f"{count}.table",
+            *(f"{count}.{layer}.{part}" for layer in _LAYERS for part in parts),
+        ]
+    return tuple(
+        (f"{PREFIX}.{name}", _TABLE_GAIN if name.endswith("table") else 1) for name in names
+    )

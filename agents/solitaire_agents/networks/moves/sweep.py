@@ -78,41 +78,41 @@ def _reach_down(route: Route, trail: Trail) -> None:
 
 
 @kernel
-def sweep_back(
+def sweep_backward(
     route: Route,
     table: Floats,
     inputs: Floats,
-    upstream: Floats,
-    of_table: Floats,
-    of_inputs: Floats,
+    grad_output: Floats,
+    grad_table: Floats,
+    grad_inputs: Floats,
 ) -> None:
     """It adds to the table's gradient, and sets that of the inputs."""
     trail = scratch(_TRAIL)
     _open_gates(route, table, inputs, trail)
     _reach_down(route, trail)
-    _scale_slopes(route, upstream, trail)
-    clear(of_inputs)
+    _scale_slopes(route, grad_output, trail)
+    clear(grad_inputs)
     for place in range(route.length):
         card, here = route.cards[place], place * LANES
         for row in card.rows:
-            add_floats(of_table, row * LANES, trail.slopes, here, LANES)
+            add_floats(grad_table, row * LANES, trail.slopes, here, LANES)
         for source in card.inputs:
-            add_floats(of_inputs, source * LANES, trail.slopes, here, LANES)
+            add_floats(grad_inputs, source * LANES, trail.slopes, here, LANES)
 
 
 @kernel
-def _scale_slopes(route: Route, upstream: Floats, trail: Trail) -> None:
+def _scale_slopes(route: Route, grad_output: Floats, trail: Trail) -> None:
     """Go back up the piles, and turn each gate's slope into the gradient of its sum."""
-    of_reach = scratch(_VECTOR).lanes
-    clear(of_reach)
+    grad_reach = scratch(_VECTOR).lanes
+    clear(grad_reach)
     for place in range(route.length - 1, -1, -1):
         card, here = route.cards[place], place * LANES
         for output in card.once_lifted:
-            add_floats(of_reach, 0, upstream, output * LANES, LANES)
-        multiply_floats(trail.slopes, here, of_reach, 0, LANES)
+            add_floats(grad_reach, 0, grad_output, output * LANES, LANES)
+        multiply_floats(trail.slopes, here, grad_reach, 0, LANES)
         multiply_floats(trail.slopes, here, trail.uncovered, here, LANES)
-        multiply_floats(of_reach, 0, trail.gates, here, LANES)
+        multiply_floats(grad_reach, 0, trail.gates, here, LANES)
         for output in card.once_uncovered:
-            add_floats(of_reach, 0, upstream, output * LANES, LANES)
+            add_floats(grad_reach, 0, grad_output, output * LANES, LANES)
         if card.is_top:
-            clear(of_reach)
+            clear(grad_reach)

@@ -1,4 +1,4 @@
-"""Games in progress. The evaluator and the page both have an agent take its turn here."""
+"""Having an agent take its turn, for the evaluator and for the page."""
 
 import contextlib
 import functools
@@ -27,16 +27,19 @@ class AnswerError(InputError):
         self.row = row
 
 
-def seat(agent: Agent, games: Sequence[Game]) -> States:
+def initial_states(agent: Agent, games: Sequence[Game]) -> States:
     """The start of some games, under the options that the agent wants."""
     return States.from_games(games, observation=agent.observation, reward=agent.reward, **LIMITS)
 
 
 def take_turn(
-    agent: Agent, states: States, shuffler: np.random.Generator, rngs: Sequence[np.random.Generator]
+    agent: Agent,
+    states: States,
+    stock_rng: np.random.Generator,
+    rngs: Sequence[np.random.Generator],
 ) -> tuple[Actions, list[str | None]]:
     """The agent's action in each unfinished state, and its move: None if the mask forbids it."""
-    choices = agent.choose(states.determinize(shuffler), rngs)
+    choices = agent.choose(states.determinize(stock_rng), rngs)
     setup = setup_of(states)
     listed = choices.tolist() if isinstance(choices, np.ndarray) else choices
     if not all(type(choice) is int and 0 <= choice < setup.actions for choice in listed):

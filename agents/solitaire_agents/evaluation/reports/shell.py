@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from solitaire_agents.evaluation.reports.words import game_flags
-from solitaire_agents.evaluation.standings import Standings
+from solitaire_agents.evaluation.scoreboard import Scoreboard
 from solitaire_envs.text.deals import as_ranges
 
 _PROGRAM = "solitaire-rl"
@@ -41,7 +41,7 @@ def _joined(program: list[str], arguments: Iterable[object]) -> str:
 
 
 def how_to_get_a_ceiling(
-    results: Standings, folder: Path | None, command: Callable[..., str]
+    results: Scoreboard, folder: Path | None, command: Callable[..., str]
 ) -> tuple[str, list[str]]:
     """A sentence, and the commands that follow it. `folder` holds the games, if any were kept."""
     deals = as_ranges(results.deals)

@@ -32,7 +32,7 @@ Work: TypeAlias = Callable[[Item], Iterable[Result]]
 # What a job yielded, and any error with its traceback.
 _Outcome: TypeAlias = tuple[list[Any], BaseException | None, str]
 
-_SECONDS_A_LOOK = 1.0
+_POLL_SECONDS = 1.0
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the next.
 _OUR_PACKAGES = ("solitaire_envs", "solitaire_agents")
 # Without a host, Dask would pick an address or start a cluster of its own.
@@ -44,7 +44,7 @@ _is_sending_code = contextvars.ContextVar("is_sending_code", default=False)
 
 
 def check_job_options(workers: int, cluster: str | None, out: object, resume: bool) -> int:
-    """Return the number of workers."""
+    """Refuse options that do not go together, and return the number of workers."""
     if resume and out is None:
         raise InputError("--resume needs the --out that holds the work")
     workers = as_whole("workers", workers, 1, MAX_WORKERS)
@@ -61,12 +61,12 @@ def run_jobs(
     jobs: Iterator[tuple[Work[Item, Result], Item]],
     workers: int,
     cluster: str | None,
-    meanwhile: Callable[[], None] = lambda: None,
+    poll: Callable[[], None] = lambda: None,
 ) -> Generator[Result, None, None]:
     """Yield all that `work(item)` yields for each job, in the order that the jobs finish.
 
     Jobs are drawn only as workers come free. A worker keeps its copy of `work` from one job to the
-    next, so `work` may cache what it builds. `meanwhile` is called now and then as they work.
+    next, so `work` may cache what it builds. `poll` is called now and then as they work.
     """
     if workers == 1 and cluster is None:
         for work, item in jobs:
@@ -89,18 +89,18 @@ def run_jobs(
             waiting = []
             if not running:
                 break
-            finished, running = wait(running, _SECONDS_A_LOOK, FIRST_COMPLETED)
-            meanwhile()
-            if interrupts.asked.is_set():
+            finished, running = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+            poll()
+            if interrupts.requested.is_set():
                 pool.interrupt()
             # A failure comes last, so that it loses no finished work.
-            for future in sorted(finished, key=lambda it: it.exception() is not None):
+            for future in sorted(finished, key=lambda job: job.exception() is not None):
                 results, error, trace = future.result()
                 yield from results
                 if error and not failure:
                     failure, error.__cause__ = error, RuntimeError(f"in a worker:\n{trace}")
             # Jobs that were interrupted get the time to save their work.
-            if failure and not interrupts.asked.is_set():
+            if failure and not interrupts.requested.is_set():
                 break
         if failure:
             raise failure
@@ -145,14 +145,14 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file)
         self._undoing = undoing
 
-    def reducer_override(self, thing: object) -> Any:
-        is_code = isinstance(thing, type | FunctionType | ModuleType)
-        module = inspect.getmodule(thing if is_code else type(thing))
+    def reducer_override(self, value: object) -> Any:
+        is_code = isinstance(value, type | FunctionType | ModuleType)
+        module = inspect.getmodule(value if is_code else type(value))
         registered = cloudpickle.list_registry_pickle_by_value()
         if module is not None and is_users_own(module) and module.__name__ not in registered:
             cloudpickle.register_pickle_by_value(module)
             self._undoing.callback(cloudpickle.unregister_pickle_by_value, module)
-        return super().reducer_override(thing)
+        return super().reducer_override(value)
 
 
 def travels_as_code(module: str) -> bool:

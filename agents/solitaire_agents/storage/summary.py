@@ -1,4 +1,4 @@
-"""A results folder's summary.json: how an evaluation was set up and, once done, its figures."""
+"""A results folder's summary.json: how an evaluation was set up and, once done, its scores."""
 
 import dataclasses
 import importlib.metadata
@@ -13,7 +13,7 @@ from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.lineage import Lineage, read_lineage
 from solitaire_envs import Rules
-from solitaire_envs.errors import InputError, check_choice
+from solitaire_envs.errors import InputError, check_choice, reading
 from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.deals import as_ranges, list_deals
 from solitaire_envs.text.saved_games import (
@@ -21,7 +21,6 @@ from solitaire_envs.text.saved_games import (
     VERDICTS,
     Fields,
     check_version,
-    reading,
     rules_fields,
     stored_rules,
 )
@@ -96,19 +95,19 @@ def check_name(name: object) -> str:
     return name
 
 
-def write_summary(folder: Path, summary: Summary, protocol: Fields, figures: Fields | None) -> None:
-    """`protocol` and `figures` are for other programs to read. We work them out again."""
+def write_summary(folder: Path, summary: Summary, protocol: Fields, scores: Fields | None) -> None:
+    """`protocol` and `scores` are for other programs to read. We work them out again."""
     stored = {
         "version": SUMMARY_VERSION,
         "solitaire_rl": importlib.metadata.version("solitaire-rl"),
-        "finished": figures is not None,
+        "finished": scores is not None,
         "protocol": {"version": summary.protocol_version, **protocol},
         **rules_fields(summary.rules),
         "deals": as_ranges(summary.deals),
         "seed": summary.seed,
         **({"other_seeds": summary.other_seeds} if summary.other_seeds else {}),
         "named_groups": summary.groups,
-        **(figures or {}),
+        **(scores or {}),
         "profiles": [dataclasses.asdict(profile) for profile in summary.profiles],
         **({"solved": summary.solved} if summary.solved else {}),
     }
@@ -137,7 +136,7 @@ def read_summary(folder: Path) -> Summary:
             dict(stored["named_groups"]),
             int(stored["protocol"]["version"]),
             {name: int(seed) for name, seed in stored.get("other_seeds", {}).items()},
-            {int(deal): _verdict(*it) for deal, it in stored.get("solved", {}).items()},
+            {int(deal): _verdict(*known) for deal, known in stored.get("solved", {}).items()},
         )
 
 

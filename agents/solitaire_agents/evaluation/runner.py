@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from solitaire_agents.evaluation.protocol import random_stream
+from solitaire_agents.evaluation.protocol import rng_for
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.built_in import RandomAgent
 from solitaire_agents.players.own import AgentError, fit_to_save
-from solitaire_agents.players.table import AnswerError, seat, take_turn
+from solitaire_agents.players.turns import AnswerError, initial_states, take_turn
 from solitaire_agents.workers.progress import cpu_seconds
 from solitaire_envs import ENDS, Rules
 from solitaire_envs.engine.episode import ILLEGAL, PLAYING
@@ -36,8 +36,8 @@ class _Game:
 
 
 @dataclass(frozen=True, eq=False)
-class Playing:
-    """The work of one agent: called with deals, it yields a line of games.jsonl for each."""
+class GameRunner:
+    """Plays one agent. Called with deals, it yields a line of games.jsonl for each."""
 
     agent: Agent
     rules: Rules
@@ -48,7 +48,7 @@ class Playing:
 
     def __call__(self, deals: Sequence[int]) -> Iterator[Fields]:
         for batch in [deals] if self.agent.plays_batches else ([deal] for deal in deals):
-            games = [_Game(deal, random_stream("agent", self.seed, deal)) for deal in batch]
+            games = [_Game(deal, rng_for("agent", self.seed, deal)) for deal in batch]
             finished: Iterable[_Game] = self._play(games)
             if not self.agent.plays_in_words:  # A game in words is costly, so it is saved at once.
                 list(finished)
@@ -62,43 +62,43 @@ class Playing:
             "won": game.end == "won",
             "end": game.end,
         }
-        figures = {"cards_up": game.cards_up, "seconds": round(game.seconds, _SECONDS_DIGITS)}
+        numbers = {"cards_up": game.cards_up, "seconds": round(game.seconds, _SECONDS_DIGITS)}
         said = {"replies": fit_to_save(game.replies)} if game.replies else {}
         # The moves come last: the reader knows a torn line by how it ends.
-        return rules_fields(self.rules) | played | figures | said | {"moves": game.moves}
+        return rules_fields(self.rules) | played | numbers | said | {"moves": game.moves}
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Compile all that playing will need, so that no bar or clock runs meanwhile."""
-        list(Playing(RandomAgent(self.agent.profile), self.rules, 0)([1]))
-        states = seat(self.agent, dealt_games(self.rules, _DEALS_TO_FIND_A_MOVE))
+        list(GameRunner(RandomAgent(self.agent.profile), self.rules, 0)([1]))
+        states = initial_states(self.agent, dealt_games(self.rules, _DEALS_TO_FIND_A_MOVE))
         if len(unfinished := states[states.ends == ""]):
-            self.agent.rehearse(unfinished[:1])
+            self.agent.warm_up(unfinished[:1])
 
     def _play(self, games: Sequence[_Game]) -> Iterator[_Game]:
         """Play in lock-step, and yield each game as it ends. Those in play share the time."""
-        started, each_has_taken, live = cpu_seconds(), 0.0, list(games)
-        states = seat(self.agent, dealt_games(self.rules, [game.deal for game in games]))
-        shuffler, ends = (
-            random_stream("stock", self.seed, games[0].deal),
-            episodes_of(states)["end"],
-        )
+        started, seconds_each, live = cpu_seconds(), 0.0, list(games)
+        states = initial_states(self.agent, dealt_games(self.rules, [game.deal for game in games]))
+        stock_rng = rng_for("stock", self.seed, games[0].deal)
+        ends = episodes_of(states)["end"]
         with self._naming_failures(live):
             self.agent.reset()
             while True:
                 if ends.any():
-                    each_has_taken += (cpu_seconds() - started) / len(live)
+                    seconds_each += (cpu_seconds() - started) / len(live)
                     cards_up = self.rules.cards - episodes_of(states)["position"]["cards_left"]
                     for row in ends.nonzero()[0].tolist():
                         game = live[row]
                         game.end, game.cards_up = ENDS[ends[row]], int(cards_up[row])
-                        game.seconds = each_has_taken
+                        game.seconds = seconds_each
                         yield game
                     started = cpu_seconds()
                     live[:] = itertools.compress(live, ends == PLAYING)
                     states = states[ends == PLAYING]
                 if not live:
                     return
-                actions, texts = take_turn(self.agent, states, shuffler, [it.rng for it in live])
+                actions, texts = take_turn(
+                    self.agent, states, stock_rng, [game.rng for game in live]
+                )
                 for game, replies in zip(live, self.agent.replies, strict=False):
                     game.replies.append(replies)
                 states = step_unchecked(states, actions)

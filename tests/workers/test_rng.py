@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from solitaire_agents import evaluate
-from solitaire_agents.workers.streams import device_stream, kept_streams
+from solitaire_agents.workers.rng import device_rng, fork_rng
 from toys import SMALL, climber
 
 
@@ -24,18 +24,18 @@ def reseeding(turn):
 
 
 def interrupted():
-    with pytest.raises(KeyboardInterrupt), kept_streams():
+    with pytest.raises(KeyboardInterrupt), fork_rng():
         seed_all(0)
         raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("guest", [interrupted, lambda: evaluate(SMALL, [reseeding], "1")])
-def test_the_callers_draws_go_on_as_if_nothing_had_run(guest):
+@pytest.mark.parametrize("work", [interrupted, lambda: evaluate(SMALL, [reseeding], "1")])
+def test_the_callers_draws_go_on_as_if_nothing_had_run(work):
     seed_all(1)
     expected = [draws(), draws()]
     seed_all(1)
     first = draws()
-    guest()
+    work()
     assert [first, draws()] == expected
 
 
@@ -50,6 +50,6 @@ def test_a_device_that_is_not_the_current_one_gets_its_own_seed(monkeypatch):
     states, on_cpu = {}, torch.Generator
     monkeypatch.setattr(torch, "get_device_module", lambda _: Backend())
     monkeypatch.setattr(torch, "Generator", lambda _: on_cpu())
-    (stream := device_stream("cuda:1")).seed(7)
+    (rng := device_rng("cuda:1")).seed(7)
     assert list(states) == [1]
-    assert torch.equal(stream.get_state(), on_cpu().manual_seed(7).get_state())
+    assert torch.equal(rng.get_state(), on_cpu().manual_seed(7).get_state())

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from PIL import Image
 
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.storage.results import REPORT_FILE, results_folder
 from solitaire_agents.storage.runs import EVALUATION_FOLDER
+from solitaire_agents.storage.summary import REPORT_FILE, results_folder
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move
 from solitaire_envs.drawing.table import as_image
 from solitaire_envs.drawing.terminal import as_ansi
-from solitaire_envs.errors import InputError
+from solitaire_envs.errors import InputError, reading
 from solitaire_envs.game.game import view_of
-from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, read_games, reading
+from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, read_games
 
 _PAUSE_SECONDS = 2.0  # On the first position and the last.
 _LONGEST_NAME = 24

@@ -38,7 +38,7 @@ class Difference:
         return not self.interval.low <= 0 <= self.interval.high
 
 
-class Standings(Mapping[str, Score]):
+class Scoreboard(Mapping[str, Score]):
     """Each agent's `Score`, by name."""
 
     def __init__(

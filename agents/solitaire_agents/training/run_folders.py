@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
+import json
 import shlex
 import warnings
 from collections.abc import Mapping
@@ -10,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.networks.actor_critic import ActorCritic
-from solitaire_agents.networks.design import NETWORKS, design_from
+from solitaire_agents.networks.inference import checked_spec, inference_copy
 from solitaire_agents.networks.naming import short_name
-from solitaire_agents.networks.playing import as_it_plays, checked_design
+from solitaire_agents.networks.spec import NETWORKS, spec_starting_from
 from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.checkpoints import GUIDE
 from solitaire_agents.storage.files import claim, claim_fresh, holds_work
 from solitaire_agents.storage.lineage import CHECKED, TRAINED
 from solitaire_agents.storage.runs import (
     CONFIG_FILE,
-    Config,
+    StoredConfig,
     create_run,
     find_run,
     read_config,
@@ -28,14 +29,13 @@ from solitaire_agents.storage.runs import (
     seed_folder,
     write_config,
 )
-from solitaire_agents.training.loop import share_done
-from solitaire_agents.training.options import TrainOptions, as_flags
-from solitaire_agents.training.plan import LEARNERS, Plan
-from solitaire_agents.training.trainee import setup_for
+from solitaire_agents.training.loop import run_progress
+from solitaire_agents.training.options import TrainOptions
+from solitaire_agents.training.run_config import LEARNERS, RunConfig
 from solitaire_agents.workers.identity import identity_of
-from solitaire_agents.workers.streams import Streams
+from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError
-from solitaire_envs.rules.deals import NAMED_SETS, TRAINING_DEALS
+from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.text.saved_games import check_same_rules
 
 # The rules are compared in place of the game and its options.
@@ -49,7 +49,7 @@ _BUDGETS = ("steps", "minutes", "guide_games")
 def claim_runs(
     options: TrainOptions, name: str, stack: contextlib.ExitStack
 ) -> tuple[Path, list[Path]]:
-    """The folder, and that of each run. With no --out, it is a fresh one that has this name."""
+    """Lock and give the folder, and each run's. With no --out, it is a fresh one of this name."""
     folder = claim_fresh(Path("runs", name), stack) if options.out is None else Path(options.out)
     if options.out is not None:
         stack.enter_context(claim(folder, is_folder=True, resume=options.resume))
@@ -67,30 +67,32 @@ def claim_runs(
     return folder, runs
 
 
-def check_same_runs(folder: Path, runs: Mapping[Path, Plan]) -> None:
-    """Refuse to go on with any under other options, or with a network whose code has changed."""
-    any_plan = next(iter(runs.values()))
+def check_same_runs(folder: Path, runs: Mapping[Path, RunConfig]) -> None:
+    """Refuse to resume any run under other options, or with a network whose code has changed."""
+    any_config = next(iter(runs.values()))
     for path in sorted({*filter(holds_work, runs), *runs_in_group(folder)}):
-        run, plan = read_run(path), runs.get(path, any_plan)
-        check_same_rules(path, run.rules, plan.rules)
-        now = plan.options.stored() | ({} if path in runs else {"seed": run.options["seed"]})
-        if changed := [it for it in now if not _may_become(it, run.options.get(it), now[it])]:
-            typed = (
-                shlex.join(as_flags({it: run.options.get(it)})) or f"no --{it.replace('_', '-')}"
-                for it in changed
+        run, config = read_run(path), runs.get(path, any_config)
+        check_same_rules(path, run.rules, config.rules)
+        now = config.stored_options | ({} if path in runs else {"seed": run.options["seed"]})
+        changed = [name for name in now if not _may_become(name, run.options.get(name), now[name])]
+        if changed:
+            flags = (
+                _as_flags({name: run.options.get(name)}) or f"no --{name.replace('_', '-')}"
+                for name in changed
             )
             raise InputError(
-                f"{path} was begun with {', '.join(typed)}: "
+                f"{path} was begun with {', '.join(flags)}: "
                 "resume it with the same options, or with a larger budget"
             )
-        if run.options.get("deals_digest") != _notes(plan).get("deals_digest"):
+        if run.options.get("deals_digest") != _notes(config).get("deals_digest"):
             raise InputError(f"the deals in {now['deals']} have changed since {path} was begun")
-        checked_design(
+        checked_spec(
             dataclasses.replace(run, options=run.options | {"policy": now["policy"]}), run.rules
         )
 
 
 def _may_become(name: str, before: Any, now: Any) -> bool:
+    """Whether a resume may change an option in this way."""
     if name in ("policy", "learner"):
         return short_name(before) == short_name(now)
     if name in _BUDGETS and now is not None:
@@ -98,58 +100,73 @@ def _may_become(name: str, before: Any, now: Any) -> bool:
     return name in _FREE_ON_RESUME or bool(before == now)
 
 
-def starting_point(plan: Plan) -> tuple[ActorCritic, dict[str, Any]]:
+def initial_policy(config: RunConfig) -> tuple[ActorCritic, dict[str, Any]]:
     """A new run's first policy, and the notes to store with its weights."""
-    init = plan.options.init
+    init = config.options.init
     if init is not None:  # This refuses a run of another policy.
-        design_from(
-            find_run(str(init), plan.rules), plan.options.policy, plan.design.options, plan.rules
+        spec_starting_from(
+            find_run(str(init), config.rules),
+            config.options.policy,
+            config.spec.options,
+            config.rules,
         )
-    with Streams().seeded(plan.options.seed):
-        policy = ActorCritic(setup_for(plan), plan.design, init=init)
-    return policy, {"env_steps": 0, "fingerprint": as_it_plays(policy).fingerprint()}
+    with fork_rng(config.options.seed):
+        policy = ActorCritic(config.env_setup, config.spec, init=init)
+    return policy, {"env_steps": 0, "fingerprint": inference_copy(policy).fingerprint()}
 
 
-def open_run(folder: Path, plan: Plan, start: tuple[ActorCritic, dict[str, Any]] | None) -> None:
+def open_run(
+    folder: Path, config: RunConfig, start: tuple[ActorCritic, dict[str, Any]] | None
+) -> None:
     """Make the run, or bring the config of one that has more to do up to date."""
-    stored = plan.options.stored()
+    stored = config.stored_options
     # The command sets every option, since defaults may change.
-    command, notes = shlex.join(["solitaire-rl", "train", *as_flags(stored)]), _notes(plan)
+    command, notes = f"solitaire-rl train {_as_flags(stored)}", _notes(config)
     for name, named in NAMED_SETS.items():
-        if count := sum(deal in named for deal in plan.deals or ()):
+        if count := sum(deal in named for deal in config.deals or ()):
             message = f"training on {count:,} of the {name} deals, so results on those will mislead"
             warnings.warn(message, stacklevel=1)
     if start is not None:
-        origin = start[0].origin
-        for role, deals in [
-            (TRAINED, plan.deals),
-            *((CHECKED, it) for it in plan.check_deals.values()),
-        ]:
-            origin = origin.having(
-                role, plan.rules, [it for it in deals or () if it not in TRAINING_DEALS]
-            )
-        config = Config(plan.rules, stored | notes, origin, command)
-        create_run(folder, config, start[0].weights(), start[1])
+        policy, weights_notes = start
+        origin = policy.origin.with_use(TRAINED, config.rules, config.deals or ())
+        for deals in config.check_deals.values():
+            origin = origin.with_use(CHECKED, config.rules, deals)
+        stored_config = StoredConfig(config.rules, stored | notes, origin, command)
+        create_run(folder, stored_config, policy.weights(), weights_notes)
         return
     upgrade.recover_best_weights(folder)
-    if share_done(plan, folder) < 1:
+    if run_progress(config, folder) < 1:
         before = read_config(folder)
         options = before.options | stored | notes | _changes(folder, before.options, stored | notes)
         write_config(folder, before._replace(options=options, command=command))
 
 
-def _notes(plan: Plan) -> dict[str, Any]:
+def _as_flags(options: Mapping[str, Any]) -> str:
+    """Stored options as a command line. One that is None or empty is left out."""
+    words = []
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, dict):
+            value = [f"{key}={json.dumps(item)}" for key, item in value.items()]
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value not in (None, []):
+            words += [f"--{flag}", *map(str, value if isinstance(value, list) else [value])]
+    return shlex.join(words)
+
+
+def _notes(config: RunConfig) -> dict[str, Any]:
     """What a run's config says besides its options."""
-    notes: dict[str, Any] = {"has_callback": True} if plan.callbacks else {}
-    facts = getattr(plan.learner, "trained_with", {})
+    notes: dict[str, Any] = {"has_callback": True} if config.make_callbacks else {}
+    facts = getattr(config.learner_class, "trained_with", {})
     notes |= {name: str(facts[name]) for name in ("teacher", "help") if name in facts}
     # So that an edited class is not taken for another seed of the same one.
-    if plan.learner_name not in LEARNERS:
-        notes["learner_code"] = [identity_of(plan.learner)]
-    if plan.design.name not in NETWORKS:
-        notes["policy_code"] = identity_of(plan.design.kind)
-    if plan.deals is not None:
-        notes["deals_digest"] = hashlib.sha256(repr(plan.deals).encode()).hexdigest()
+    if config.learner_name not in LEARNERS:
+        notes["learner_code"] = [identity_of(config.learner_class)]
+    if config.spec.name not in NETWORKS:
+        notes["policy_code"] = identity_of(config.spec.network_class)
+    if config.deals is not None:
+        notes["deals_digest"] = hashlib.sha256(repr(config.deals).encode()).hexdigest()
     return notes
 
 
@@ -159,9 +176,9 @@ def _changes(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> dict[
     if before["processes"] != now["processes"]:
         changes["earlier_processes"] = [*before.get("earlier_processes", ()), before["processes"]]
     if code := before.get("learner_code"):
-        is_edited = code[-1:] != now["learner_code"]
-        changes["learner_code"] = code + now["learner_code"] * is_edited
-        if is_edited:
+        changes["learner_code"] = code
+        if code[-1:] != now["learner_code"]:
+            changes["learner_code"] = code + now["learner_code"]
             message = f"{now['learner']} has been edited since {folder} was begun: results say so"
             warnings.warn(message, stacklevel=1)
     if (budget := before["steps"] or before["minutes"]) != (now["steps"] or now["minutes"]):

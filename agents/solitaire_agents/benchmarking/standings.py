@@ -12,10 +12,11 @@ from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
 from solitaire_agents.evaluation.reports.results import Results
-from solitaire_agents.evaluation.reports.words import INTERVAL, one_line, percent
+from solitaire_agents.evaluation.reports.words import INTERVAL, percent
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval
 from solitaire_agents.storage.files import write_unless_open
+from solitaire_envs.errors import one_line
 from solitaire_envs.text.deals import list_deals
 
 CURVES_FILE = "curves.pdf"
@@ -34,7 +35,7 @@ class Place(NamedTuple):
     overall: tuple[float, Interval] | None
 
 
-class Leaderboard(Mapping[str, Results]):
+class Standings(Mapping[str, Results]):
     """Each task's `Results`, by its game. Printing it gives the table."""
 
     def __init__(self, entries: Sequence[Entry], folder: Path | None = None) -> None:
@@ -44,14 +45,16 @@ class Leaderboard(Mapping[str, Results]):
         rules, scores, groups = TASKS[game].rules, [], {}
         deals = list_deals(TASKS[game].deals, rules)
         caveats = []
-        for entry in (it.entry for it in self.places if game in it.entry.scores):
+        for entry in (place.entry for place in self.places if game in place.entry.scores):
             seeds = sorted(entry.scores[game].items())
             names = [f"{entry.name}/seed-{seed}" for seed, _ in seeds]
             if len(seeds) > 1:
                 groups[entry.name] = names
             for name, (_, score) in zip(names, seeds, strict=True):
                 scores.append(_as_member(score, name if len(seeds) > 1 else entry.name))
-            caveats += [f"{entry.name} falls short: {it}." for it in entry.shortfalls_in(game)]
+            caveats += [
+                f"{entry.name} falls short: {reason}." for reason in entry.shortfalls_in(game)
+            ]
             caveats += _mended(entry)
         return Results(
             rules, deals, scores, groups, find_ceiling(rules, deals, {}), caveats=caveats
@@ -82,13 +85,13 @@ class Leaderboard(Mapping[str, Results]):
             about["changed_after_an_error"] = entry.was_mended
             for game in TASKS:
                 if (row := entry.row(game)) is not None:
-                    figures = {"task": game, "score": row.win_rate, **row.interval._asdict()}
+                    numbers = {"task": game, "score": row.win_rate, **row.interval._asdict()}
                     short = "; ".join(entry.shortfalls_in(game))
                     more = {"seeds": len(entry.scores[game]), "ceiling": ceiling_of(game)}
-                    rows.append(about | figures | more | {"falls_short": short})
-            figures = {"score": overall[0], **overall[1]._asdict()} if overall else {}
+                    rows.append(about | numbers | more | {"falls_short": short})
+            numbers = {"score": overall[0], **overall[1]._asdict()} if overall else {}
             short = "; ".join(entry.shortfalls())
-            rows.append(about | {"task": "overall", **figures, "falls_short": short, "rank": rank})
+            rows.append(about | {"task": "overall", **numbers, "falls_short": short, "rank": rank})
         return csv_text(rows)
 
     def save_curves(self, path: str | os.PathLike[str]) -> None:
@@ -100,7 +103,7 @@ class Leaderboard(Mapping[str, Results]):
             task.rules.title: (task.steps, [entry.row(game) for entry in entries])
             for game, task in TASKS.items()
         }
-        charts.save_chart(charts.curves_by_game([it.name for it in entries], panels), path)
+        charts.save_chart(charts.curves_by_game([entry.name for entry in entries], panels), path)
 
     def save(self, folder: Path) -> None:
         write_unless_open(folder / "table.md", self.to_markdown())
@@ -130,7 +133,12 @@ class Leaderboard(Mapping[str, Results]):
         for entry in (place.entry for place in self.places):
             if short := "; ".join(entry.shortfalls()):
                 yield f"{_SHORT} {entry.name} has no rank: {short}."
-            teachers = (it for p in entry.profiles if p.lineage for it in p.lineage.teachers)
+            teachers = (
+                name
+                for profile in entry.profiles
+                if profile.lineage
+                for name in profile.lineage.teachers
+            )
             if told := "; ".join(map(one_line, dict.fromkeys(teachers))):
                 yield f"The teacher of {entry.name}: {told}."
             yield from _mended(entry)
@@ -144,7 +152,7 @@ def _ranked(entries: Sequence[Entry]) -> list[Place]:
         scored = [(entry, entry.overall()) for entry in alike]
         scores = [overall[0] for _, overall in scored if overall]
         kind = [
-            Place(entry, overall and 1 + sum(it > overall[0] for it in scores), overall)
+            Place(entry, overall and 1 + sum(score > overall[0] for score in scores), overall)
             for entry, overall in scored
         ]
         places += sorted(kind, key=lambda place: place.rank or len(entries) + 1)
@@ -152,7 +160,7 @@ def _ranked(entries: Sequence[Entry]) -> list[Place]:
 
 
 def _as_member(score: Score, name: str) -> Score:
-    """Its entry says which group it is in, so no recipe may."""
+    """A seed's score under this name, with no recipe, so that only its entry groups it."""
     lineage = score.profile.lineage and dataclasses.replace(score.profile.lineage, recipe="")
     profile = dataclasses.replace(score.profile, name=name, lineage=lineage)
     return dataclasses.replace(score, profile=profile)

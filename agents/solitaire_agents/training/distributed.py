@@ -29,25 +29,25 @@ Value = TypeVar("Value")
 dist: Any = torch.distributed  # It is only partly typed.
 
 # A process waits this long for another, and a few times its own slowest piece of work.
-PATIENCE_SECONDS, _PATIENCE_IN_WORK = 40, 3
-_LONG_PATIENCE_SECONDS = 600  # For work that it has no measure of, such as another's writing.
+TIMEOUT_SECONDS, _TIMEOUT_IN_ROUNDS = 40, 3
+_LONG_TIMEOUT_SECONDS = 600  # For work that it has no measure of, such as another's writing.
 _NEVER = timedelta(days=365)  # For torch's own timeouts, which run on while a run is stopped.
 _TICK_SECONDS, _LONGEST_TICK_SECONDS = 0.2, 1.0
-_SECONDS_TO_SAY_WHY = 3
+_GRACE_SECONDS = 3
 _BYTES_A_PROCESS = 500_000_000  # With torch and our kernels, before any training.
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _LOOPBACK = {"linux": "lo", "win32": "Loopback Pseudo-Interface 1"}.get(sys.platform, "lo0")
 _calls_under_torchrun = itertools.count()
 
 
-class TeamError(InputError):
+class ProcessGroupError(InputError):
     """A process has ended, hangs, or trains other networks than the rest."""
 
 
-class Team:
-    """A team of one. It needs no torch.distributed."""
+class ProcessGroup:
+    """The collectives that training needs. This class is a group of one, with nothing to send."""
 
-    rank, size = 0, 1
+    rank, world_size = 0, 1
 
     def __enter__(self) -> Self:
         self.clock = AwakeClock()
@@ -56,28 +56,31 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self.clock.stop()
 
-    def share(self, value: Value, is_patient: bool = False) -> list[Value]:
-        """Every process's value."""
+    def all_gather(self, value: Value, long_timeout: bool = False) -> list[Value]:
+        """Give every process's value to every process."""
         return [value]
 
-    def collect(self, value: Value) -> list[Value]:
-        """The same, but only the first process gets them."""
+    def barrier(self, long_timeout: bool = False) -> None:
+        self.all_gather(None, long_timeout)
+
+    def gather(self, value: Value) -> list[Value]:
+        """Give every process's value to rank 0. The others get an empty list."""
         return [value]
 
-    def hand_out(self, work: Callable[[], list[Value]]) -> Value:
-        """The first process does the work, which gives a value for each."""
+    def scatter(self, work: Callable[[], list[Value]]) -> Value:
+        """Run `work` on rank 0, and give each process its own item of the result."""
         return work()[0]
 
-    def lead(self, work: Callable[[], Value]) -> Value:
-        """The first process does the work, and all get its value."""
-        return self.hand_out(lambda: [work()] * self.size)
+    def on_rank_zero(self, work: Callable[[], Value]) -> Value:
+        """Run `work` on rank 0, and broadcast its result."""
+        return self.scatter(lambda: [work()] * self.world_size)
 
     def average(self, find_tensors: Callable[[], list[torch.Tensor]]) -> None:
-        """Put in place of each tensor its mean over the processes."""
+        """All-reduce some tensors in place, to their means over the processes."""
 
 
 class AwakeClock:
-    """Seconds, but for those in which the process was stopped or the machine slept."""
+    """A clock in seconds, which skips any time in which the process was stopped or asleep."""
 
     def __init__(self) -> None:
         self._seconds, self._last = 0.0, (time.monotonic(), time.process_time())
@@ -98,98 +101,110 @@ class AwakeClock:
             self()
 
 
-class DistributedTeam(Team):
+class DistributedGroup(ProcessGroup):
     """The processes of torch.distributed's default group, which all make the same calls."""
 
-    def __init__(self, store: Any, rank: int, size: int) -> None:
-        self._store, self.rank, self.size = store, rank, size
-        self._meetings = itertools.count()
-        self._slowest_work = self._met_at = 0.0
+    def __init__(self, store: Any, rank: int, world_size: int) -> None:
+        self._store, self.rank, self.world_size = store, rank, world_size
+        self._calls = itertools.count()
+        self._slowest_work = self._synced_at = 0.0
         self.is_stuck = False
         """Whether a collective has been entered, and not left."""
 
     def join(self) -> None:
-        where = {"store": self._store, "rank": self.rank, "world_size": self.size}
-        with _with_polite_threads():
+        where = {"store": self._store, "rank": self.rank, "world_size": self.world_size}
+        with _batch_scheduling():
             self._wait_for(lambda: dist.init_process_group("gloo", timeout=_NEVER, **where), True)
 
-    def share(self, value: Value, is_patient: bool = False) -> list[Value]:
-        values: list[Any] = [None] * self.size
-        self._wait_for(lambda: dist.all_gather_object(values, value), is_patient)
+    def all_gather(self, value: Value, long_timeout: bool = False) -> list[Value]:
+        values: list[Any] = [None] * self.world_size
+        self._wait_for(lambda: dist.all_gather_object(values, value), long_timeout)
         return values
 
-    def collect(self, value: Value) -> list[Value]:
-        values: list[Any] = [None] * self.size * (self.rank == 0)
+    def gather(self, value: Value) -> list[Value]:
+        values: list[Any] = [None] * self.world_size if self.rank == 0 else []
         self._wait_for(lambda: dist.gather_object(value, values or None, dst=0))
         return values
 
-    def hand_out(self, work: Callable[[], list[Value]]) -> Value:
+    def scatter(self, work: Callable[[], list[Value]]) -> Value:
         """If the work fails, so does every process."""
-        parcels, own = None, [b""]
+        pickles, own = None, [b""]
         with contextlib.ExitStack() as sending:
             sending.callback(
-                self._wait_for, lambda: dist.scatter_object_list(own, parcels, src=0), True
+                self._wait_for, lambda: dist.scatter_object_list(own, pickles, src=0), True
             )
             if self.rank == 0:
                 try:
                     values = work()
-                    parcels = [b"", *map(cloudpickle.dumps, values[1:])]
+                    pickles = [b"", *map(cloudpickle.dumps, values[1:])]
                 except Exception as error:
-                    parcels = [pickle.dumps(TeamError(f"process 0 failed: {error}"))] * self.size
+                    pickles = [
+                        pickle.dumps(ProcessGroupError(f"process 0 failed: {error}"))
+                    ] * self.world_size
                     raise
         value = values[0] if self.rank == 0 else pickle.loads(own[0])
-        if isinstance(value, TeamError):
+        if isinstance(value, ProcessGroupError):
             raise value
         return value
 
     def average(self, find_tensors: Callable[[], list[torch.Tensor]]) -> None:
-        tensors = [it.data for it in find_tensors()]  # A learner's graph may outlive its round.
+        tensors = [
+            tensor.data for tensor in find_tensors()
+        ]  # A learner's graph may outlive its round.
         # In float64 a mean of equal numbers is exact, so a constant stays as it is.
-        joined = torch.cat([it.flatten().cpu() for it in tensors]).double()
-        if len(set(counts := self.share(len(joined)))) > 1:
-            raise TeamError(f"the processes' learners hold different numbers of weights: {counts}")
+        joined = torch.cat([tensor.flatten().cpu() for tensor in tensors]).double()
+        if len(set(counts := self.all_gather(len(joined)))) > 1:
+            raise ProcessGroupError(
+                f"the processes' learners hold different numbers of weights: {counts}"
+            )
         self._wait_for(lambda: dist.all_reduce(joined))
-        means = joined.div_(self.size).split_with_sizes([it.numel() for it in tensors])
+        means = joined.div_(self.world_size).split_with_sizes(
+            [tensor.numel() for tensor in tensors]
+        )
         for tensor, mean in zip(tensors, means, strict=True):
             tensor.copy_(mean.view(tensor.shape).to(tensor.dtype))
 
-    def _wait_for(self, collective: Callable[[], object], is_patient: bool = False) -> None:
-        """A collective cannot be left once it is entered, so another thread enters it."""
-        meeting, arrived = next(self._meetings), self.clock()
-        self._slowest_work = max(self._slowest_work, arrived - self._met_at) if meeting > 1 else 0
-        patience = PATIENCE_SECONDS + _PATIENCE_IN_WORK * self._slowest_work
-        patience = max(patience, _LONG_PATIENCE_SECONDS * is_patient)
-        outcome, self.is_stuck = _in_a_thread(collective), True
-        if not wait([outcome], _LONGEST_TICK_SECONDS).done:
-            self._store.set(f"waiting/{meeting}/{self.rank}", "")
-        while not wait([outcome], _TICK_SECONDS).done:
-            if self.clock() - arrived > patience:
-                ranks = range(self.size)
-                absent = (it for it in ranks if not self._store.check([f"waiting/{meeting}/{it}"]))
-                raise TeamError(
-                    f"process {next(absent, 'unknown')} gave no answer for {patience:.0f} seconds"
+    def _wait_for(self, collective: Callable[[], object], long_timeout: bool = False) -> None:
+        """Run a collective with a timeout. It cannot be left, so another thread enters it."""
+        call, arrived = next(self._calls), self.clock()
+        self._slowest_work = max(self._slowest_work, arrived - self._synced_at) if call > 1 else 0
+        timeout = TIMEOUT_SECONDS + _TIMEOUT_IN_ROUNDS * self._slowest_work
+        if long_timeout:
+            timeout = max(timeout, _LONG_TIMEOUT_SECONDS)
+        future, self.is_stuck = _in_a_thread(collective), True
+        if not wait([future], _LONGEST_TICK_SECONDS).done:
+            self._store.set(f"waiting/{call}/{self.rank}", "")
+        while not wait([future], _TICK_SECONDS).done:
+            if self.clock() - arrived > timeout:
+                ranks = range(self.world_size)
+                absent = (
+                    rank for rank in ranks if not self._store.check([f"waiting/{call}/{rank}"])
+                )
+                raise ProcessGroupError(
+                    f"process {next(absent, 'unknown')} gave no answer for {timeout:.0f} seconds"
                 )
         self.is_stuck = False
-        if error := outcome.exception():
-            raise TeamError("another of the run's processes has ended") from error
-        self._met_at = self.clock()
+        if error := future.exception():
+            raise ProcessGroupError("another of the run's processes has ended") from error
+        self._synced_at = self.clock()
 
 
 def _in_a_thread(work: Callable[[], object]) -> Future[object]:
-    """Unlike an executor's, the thread does not keep the process from ending."""
+    """Run `work` in a daemon thread, which unlike an executor's lets the process end."""
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            future.set_result(work())
         except Exception as error:
-            outcome.set_exception(error)
+            future.set_exception(error)
 
-    outcome: Future[object] = Future()
+    future: Future[object] = Future()
     threading.Thread(target=run, daemon=True).start()
-    return outcome
+    return future
 
 
-def check_room(processes: int, runs_at_once: int, device: str) -> None:
+def check_resources(processes: int, runs_at_once: int, device: str) -> None:
+    """Refuse more processes than this machine has the memory or the GPUs for."""
     memory = psutil.virtual_memory().total
     with contextlib.suppress(OSError, ValueError):  # A container may have less.
         memory = min(memory, int(_CGROUP_LIMIT.read_text()))
@@ -210,40 +225,47 @@ def _check_gpus(processes: int, device: str) -> None:
         )
 
 
-def on_processes(size: int, device: str, work: Callable[[Team], Value]) -> Value:
-    """What `work` gives in the first of some new processes. This one only watches over them."""
-    _check_gpus(size, device)
+def spawn(world_size: int, device: str, work: Callable[[ProcessGroup], Value]) -> Value:
+    """Run `work` in each of some new processes, and return rank 0's result. This one watches."""
+    _check_gpus(world_size, device)
     with contextlib.ExitStack() as stack:
-        meeting_point = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "team"))
-        members = [stack.enter_context(contextlib.closing(Processes(1))) for _ in range(size)]
-        jobs = [
-            it.executor.submit(
-                _take_part, meeting_point, rank, size, device, cloudpickle.dumps(work)
-            )
-            for rank, it in enumerate(members)
+        store_file = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "group"))
+        processes = [
+            stack.enter_context(contextlib.closing(Processes(1))) for _ in range(world_size)
         ]
-        while wait(jobs, _TICK_SECONDS, FIRST_EXCEPTION).not_done and not _failures(jobs):
-            for member in members if interrupts.asked.is_set() else ():
-                member.interrupt()
-        if all(isinstance(it, TeamError) for it in _failures(jobs).values()):
-            wait(jobs, _SECONDS_TO_SAY_WHY)  # One that has ended by itself can say more.
-        if failures := _failures(jobs):
-            rank = min(failures, key=lambda it: isinstance(failures[it], TeamError))
+        futures = [
+            process.executor.submit(
+                _run_rank, store_file, rank, world_size, device, cloudpickle.dumps(work)
+            )
+            for rank, process in enumerate(processes)
+        ]
+        while wait(futures, _TICK_SECONDS, FIRST_EXCEPTION).not_done and not _failures(futures):
+            if interrupts.requested.is_set():
+                for process in processes:
+                    process.interrupt()
+        if all(isinstance(error, ProcessGroupError) for error in _failures(futures).values()):
+            wait(futures, _GRACE_SECONDS)  # One that has ended by itself can say more.
+        if failures := _failures(futures):
+            rank = min(failures, key=lambda rank: isinstance(failures[rank], ProcessGroupError))
             raise _named_failure(rank, failures[rank])
-        return jobs[0].result()  # type: ignore[no-any-return]
+        return futures[0].result()  # type: ignore[no-any-return]
 
 
-def _failures(jobs: list[Future[Any]]) -> dict[int, BaseException]:
+def _failures(futures: list[Future[Any]]) -> dict[int, BaseException]:
     return {
-        rank: error for rank, job in enumerate(jobs) if job.done() and (error := job.exception())
+        rank: error
+        for rank, future in enumerate(futures)
+        if future.done() and (error := future.exception())
     }
 
 
 def _named_failure(rank: int, error: BaseException) -> BaseException:
-    if interrupts.asked.is_set() and isinstance(error, BrokenExecutor):  # It was still starting.
+    if interrupts.requested.is_set() and isinstance(
+        error, BrokenExecutor
+    ):  # It was still starting.
         return KeyboardInterrupt()
     if isinstance(error, BrokenExecutor):
-        return TeamError(
+        return ProcessGroupError(
             f"process {rank} was killed, or could not start: a script that uses processes must do "
             'so under `if __name__ == "__main__":`.'
         )
@@ -254,33 +276,33 @@ def _named_failure(rank: int, error: BaseException) -> BaseException:
     return failure
 
 
-def _take_part(meeting_point: str, rank: int, size: int, device: str, work: bytes) -> Any:
+def _run_rank(store_file: str, rank: int, world_size: int, device: str, work: bytes) -> Any:
     # Unless told, gloo listens on the address that the host's name resolves to.
     os.environ["GLOO_SOCKET_IFNAME"] = _LOOPBACK
     if device == "cuda":
         torch.cuda.set_device(rank)
-    with DistributedTeam(dist.FileStore(meeting_point, size), rank, size) as team:
-        team.join()
-        return pickle.loads(work)(team)
+    with DistributedGroup(dist.FileStore(store_file, world_size), rank, world_size) as group:
+        group.join()
+        return pickle.loads(work)(group)
 
 
 @contextlib.contextmanager
-def torchrun_team(device: str) -> Iterator[Team]:
+def torchrun_group(device: str) -> Iterator[ProcessGroup]:
     _check_gpus(int(os.environ["LOCAL_WORLD_SIZE"]), device)
     if device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    store, rank, size = _torchrun_store()
+    store, rank, world_size = _torchrun_store()
     # The store outlives a restart and a group, and its old keys would mislead a new one.
     name = f"train/{os.environ['TORCHELASTIC_RESTART_COUNT']}/{next(_calls_under_torchrun)}"
-    with DistributedTeam(dist.PrefixStore(name, store), rank, size) as team:
+    with DistributedGroup(dist.PrefixStore(name, store), rank, world_size) as group:
         if dist.is_initialized():  # By the user's own script.
-            yield team
+            yield group
             return
-        team.join()
+        group.join()
         try:
-            yield team
+            yield group
         finally:
-            if not team.is_stuck:
+            if not group.is_stuck:
                 dist.destroy_process_group()
 
 
@@ -290,7 +312,7 @@ def _torchrun_store() -> Any:
 
 
 @contextlib.contextmanager
-def _with_polite_threads() -> Iterator[None]:
+def _batch_scheduling() -> Iterator[None]:
     """Threads that start in the block will not take a core from another as they wake.
 
     gloo's would, and then spin on a lock that the other holds.

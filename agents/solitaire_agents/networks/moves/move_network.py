@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.networks.layers import LayeredNetwork, linear_weights, random_linear
+from solitaire_agents.networks.layers import PortableNetwork, linear_weights, random_linear
 from solitaire_agents.networks.moves import second_stage
 from solitaire_agents.networks.moves.candidates import DEALS, KINDS, Candidates, shortlisted
 from solitaire_agents.networks.moves.digging_facts import ROWS
 from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
 from solitaire_agents.networks.moves.survey_facts import SURVEY_ROWS
-from solitaire_agents.networks.network import Floats, Judgement, Numbers
+from solitaire_agents.networks.network import Array, Floats, ScoredMoves
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs import Rules, States
 from solitaire_envs.engine.compiling import kernel
@@ -40,12 +40,12 @@ _MOST_SWEEPS = 16
 _FEW_FINALISTS = 4
 
 
-class MoveNetwork(LayeredNetwork):
+class MoveNetwork(PortableNetwork):
     observation = "cards"
     reads_afterstates = True
 
     def __init__(self, setup: Setup, sweeps: int = 0, finalists: int = MAX_ACTIONS) -> None:
-        """Of a state's moves, the second stage judges the first stage's best `finalists`."""
+        """Of a state's moves, the second stage scores the first stage's best `finalists`."""
         super().__init__(setup)
         self._sweeps = as_whole("sweeps", sweeps, 0, _MOST_SWEEPS)
         self._finalists = as_whole("finalists", finalists, 1, MAX_ACTIONS)
@@ -76,89 +76,87 @@ class MoveNetwork(LayeredNetwork):
             **(second_stage.new_weights(self._sweeps, _HEADS, rng) if self._sweeps else {}),
         }
 
-    def grown(self, weights: Arrays, new: Arrays) -> Arrays:
+    def init_weights(self, weights: Arrays, new: Arrays) -> Arrays:
         """A network with no second stage may gain one."""
         has_one = any(name.startswith(second_stage.PREFIX) for name in weights)
         return weights if has_one else new | weights
 
-    def judge(self, states: States) -> Judgement:
+    def score_moves(self, states: States) -> ScoredMoves:
         candidates, afterstates = shortlisted(self.setup, states)
         if not self._sweeps:
-            return self._first_judgement(candidates, afterstates)
+            return self._first_scores(candidates, afterstates)
         if np.bincount(candidates["row"]).max(initial=0) > self._finalists:
-            best = self._best_few(candidates, afterstates)
+            best = self._pick_finalists(candidates, afterstates)
             candidates, afterstates = candidates.take(best), afterstates.take(best)
         heads = self._corrected_heads(afterstates, candidates["kind"] == DEALS)
-        return self._judgement(candidates, afterstates, heads)
+        return self._scores(candidates, afterstates, heads)
 
     def value(self, positions: Positions) -> Floats:
         return np.asarray(self._values(self.search_heads(positions), positions))
 
-    def search_heads(self, positions: Positions) -> Numbers:
-        """The first stage is quick, but can judge alone only if it has had to pick a few moves."""
+    def search_heads(self, positions: Positions) -> Array:
+        """The first stage is quick, but can score alone only if it has had to pick a few moves."""
         needs_both = self._sweeps and self._finalists > _FEW_FINALISTS
         heads = self._corrected_heads if needs_both else self._first_heads
         return heads(positions, np.ones(len(positions), bool))
 
-    def _first_heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
-        """Of shape (heads, afterstates)."""
+    def _first_heads(self, afterstates: Positions, asks_stock: Flags) -> Array:
+        """The first stage's outputs, of shape (heads, afterstates)."""
         return self._heads_from(self._embedded(afterstates, asks_stock, with_groups=False)).T
 
-    def _corrected_heads(self, afterstates: Positions, asks_stock: Flags) -> Numbers:
+    def _corrected_heads(self, afterstates: Positions, asks_stock: Flags) -> Array:
         embedded = self._embedded(afterstates, asks_stock, with_groups=True)
         corrections = second_stage.corrections(
             self.setup, self.layers, self._sweeps, afterstates, embedded
         )
         return (self._heads_from(embedded[:, :POOLED]) + corrections).T
 
-    def _embedded(self, afterstates: Positions, asks_stock: Flags, with_groups: bool) -> Numbers:
+    def _embedded(self, afterstates: Positions, asks_stock: Flags, with_groups: bool) -> Array:
         layer = functools.partial(embed, self.setup, afterstates, asks_stock, with_groups)
         return self.layers.compiled(layer, self.layers.weights("table"))
 
-    def _heads_from(self, pooled: Numbers) -> Numbers:
+    def _heads_from(self, pooled: Array) -> Array:
         layers = self.layers
         return layers.linear("heads", layers.relu(layers.linear("hidden", _POOL_GAIN * pooled)))
 
-    def _best_few(self, candidates: Candidates, afterstates: Positions) -> Rows:
-        """Where each state's finalists are listed."""
+    def _pick_finalists(self, candidates: Candidates, afterstates: Positions) -> Rows:
+        """The indices of the candidates that the first stage likes best in each state."""
         rows = candidates["row"]
-        logits = self.layers.array(self._first_judgement(candidates, afterstates).logits)
-        places = np.lexsort((-logits, rows)).argsort() - rows.searchsorted(rows)
-        return np.flatnonzero(places < self._finalists)
+        logits = self.layers.to_numpy(self._first_scores(candidates, afterstates).logits)
+        ranks_in_batch = np.lexsort((-logits, rows)).argsort()
+        ranks_in_state = ranks_in_batch - rows.searchsorted(rows)
+        return np.flatnonzero(ranks_in_state < self._finalists)
 
-    def _first_judgement(self, candidates: Candidates, afterstates: Positions) -> Judgement:
+    def _first_scores(self, candidates: Candidates, afterstates: Positions) -> ScoredMoves:
         heads = self._first_heads(afterstates, candidates["kind"] == DEALS)
-        return self._judgement(candidates, afterstates, heads)
+        return self._scores(candidates, afterstates, heads)
 
-    def _judgement(
-        self, candidates: Candidates, afterstates: Positions, heads: Numbers
-    ) -> Judgement:
+    def _scores(self, candidates: Candidates, afterstates: Positions, heads: Array) -> ScoredMoves:
         layers, values = self.layers, self._values(heads, afterstates)
-        rows, actions, kinds, idle, scores = (
-            candidates[it].copy() for it in candidates.dtype.names or ()
-        )
+        fields = ("row", "action", "kind", "idle", "score_before")
+        rows, actions, kinds, idle, scores = (candidates[name].copy() for name in fields)
         # Each kind of move has a bias, and a change to that for each idle move so far.
-        biases = layers.rows("kinds", kinds)
-        leaning = (
+        biases = layers.embedding("kinds", kinds)
+        preferences = (
             heads[PREFERENCE_HEAD]
             + biases[:, 0]
-            + _IDLE_GAIN * biases[:, 1] * layers.constant(idle)
+            + _IDLE_GAIN * biases[:, 1] * layers.as_tensor(idle)
         )
-        logits = _LOGIT_GAIN * leaning + _VALUE_IN_LOGIT * layers.fixed(values)
-        return Judgement(rows, actions, logits, values - layers.constant(scores))
+        logits = _LOGIT_GAIN * preferences + _VALUE_IN_LOGIT * layers.detach(values)
+        return ScoredMoves(rows, actions, logits, values - layers.as_tensor(scores))
 
-    def _values(self, heads: Numbers, afterstates: Positions) -> Numbers:
-        """A win scores 1, and a loss about what the afterstate does now."""
+    def _values(self, heads: Array, afterstates: Positions) -> Array:
+        """The expected final score. A win scores 1, and a loss about what the afterstate does."""
         scores = np.empty(len(afterstates), np.float32)
         _score_as_losses(self.setup.settings, afterstates, scores)
-        win_chance = self.layers.sigmoid(heads[WIN_HEAD])
-        as_a_loss = self.layers.constant(scores) + _REST_GAIN * heads[REST_HEAD]
-        return win_chance + (1 - win_chance) * as_a_loss
+        win_prob = self.layers.sigmoid(heads[WIN_HEAD])
+        as_a_loss = self.layers.as_tensor(scores) + _REST_GAIN * heads[REST_HEAD]
+        return win_prob + (1 - win_prob) * as_a_loss
 
 
 @kernel
 def _score_as_losses(settings: SettingsArray, positions: Positions, scores: Floats) -> None:
-    """By the time that a game is lost the stock is gone, so it costs nothing."""
+    """Each position's score as if its stock were gone, as it is by the time that a game is lost."""
     rules, reward = settings[0].rules, settings[0].reward
     for index in range(len(positions)):
         scores[index] = score(rules, positions[index], reward)
