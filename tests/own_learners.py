@@ -34,8 +34,9 @@ class Replaying:
         if self.kept % (3 * self.envs.num_envs) == 0:  # So a checkpoint falls between updates.
             self.optimizer.step()
             self.optimizer.zero_grad()
-        self.envs.step(sample_actions(self.envs.action_masks(), self.rng.spawn(1)[0]))
-        self.envs.step(self.envs.action_space.sample(tuple(self.envs.action_masks().view(np.int8))))
+        masks = self.envs.action_masks()
+        drawn = self.envs.action_space.sample(tuple(masks.view(np.int8)))
+        self.envs.step(np.maximum(drawn, sample_actions(masks, self.rng.spawn(1)[0])))
         return {"env_steps": self.envs.num_envs, "loss": loss, "kept": self.kept}
 
     def state_dict(self):

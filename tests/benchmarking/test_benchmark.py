@@ -1,10 +1,15 @@
 import csv
+import dataclasses
+import functools
+import importlib
 import io
 import json
 import runpy
 import shutil
+import sys
 import zipfile
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -13,6 +18,7 @@ from sb3_contrib import MaskablePPO
 from own_learners import Replaying
 from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate, train
 from solitaire_agents.benchmarking import references
+from solitaire_agents.benchmarking.methods import identity_of_method
 from solitaire_agents.benchmarking.standings import Standings
 from solitaire_agents.evaluation.statistics import Interval, mean_interval, wilson_interval
 from solitaire_agents.storage.runs import read_run
@@ -153,7 +159,7 @@ def test_train_options_are_scored_by_their_last_weights():
     expected = evaluate(GAME, f"{run}@last", "test:1000", progress=False)[f"{run}@last"]
     assert np.array_equal(standings[GAME]["mine"].won, expected.won)
     assert standings[GAME]["mine"].profile.curve == read_run(Path(run)).curve
-    assert rows_of(standings, "mine")[GAME]["help"] == "none"
+    assert rows_of(standings, "mine")[GAME]["help"] == "a teacher"  # It chooses its starts.
 
 
 def test_an_entry_that_falls_short_says_how_and_has_no_rank():
@@ -236,6 +242,8 @@ def test_help_is_read_from_our_networks_and_stated_by_others():
         "search": stating(ActorCritic(features, policy="mlp"), help="search"),
         "hand-made facts": stating(MaskablePPO("MlpPolicy", features), help="hand-made facts"),
         "afterstates, a teacher": Choosing(help="Afterstates", teacher="the solver"),
+        "search, a teacher": Choosing(help={"a teacher", "search"}, teacher=None),
+        "none": Choosing(help="none", teacher="None"),
     }
     methods = {
         f"m{place}": lambda task, seed, agent=agent: [(1, agent)]
@@ -254,11 +262,12 @@ def test_an_error_keeps_its_traceback_and_every_finished_seed():
     going_on = {"out": "runs/benchmark-1", "resume": True, **TWO_SEEDS}
     with pytest.raises(InputError, match="sound has changed since"):
         benchmark({"sound": logged}, **going_on)
-    mended = benchmark({"mine": improving}, **going_on)
+    mended = benchmark({"mine": improving}, assume_same=True, **going_on)
     first, second = mended[GAME].groups["mine"].members
     assert first.wins == evaluate(GAME, {"it": Choosing()}, "test:1000", progress=False)["it"].wins
     assert second.wins == mended[GAME]["heuristic"].wins
-    assert "mine was changed after an error" in str(mended)
+    assert "mine is assumed to be one method" in str(mended)
+    assert "method was logged, not improving" in str(benchmark(merge="runs/benchmark-1"))
 
 
 def test_a_changed_method_does_not_go_on_from_an_unfinished_run():
@@ -299,6 +308,60 @@ def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     merged = benchmark(merge=[stored, "a", "b"])
     assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_small", "overall"}
     assert merged[GAME]["mine"].wins == 508
+
+
+def playing(task, seed, agent):
+    yield 0, agent
+
+
+def test_any_number_of_namesakes_stay_apart_unless_they_are_assumed_the_same():
+    for seed, agent in enumerate(["random", "heuristic", "search:10"]):
+        method = functools.partial(playing, agent=agent)
+        benchmark({"mine": method}, out=f"out-{seed}", **ONE_SEED | {"seeds": [seed]})
+        shutil.copytree(f"out-{seed}/mine", f"all/copy-{seed}")
+    assert {"mine", "mine (all)", "mine (all) #2"} < set(benchmark(merge="all")[GAME])
+    joined = benchmark(merge="all", assume_same=True)
+    assert len(joined[GAME].groups["mine"].members) == 3
+    assert "though it changed: method.agent differs" in str(joined)
+
+
+def test_installed_methods_of_one_name_are_told_apart(monkeypatch):
+    identities = []
+    for author, agent in {"ann": "random", "bo": "heuristic"}.items():
+        Path(author, "site-packages").mkdir(parents=True)
+        Path(author, "site-packages/rl.py").write_text(f"def method(*_): yield 0, {agent!r}")
+        monkeypatch.syspath_prepend(Path(author, "site-packages").absolute())
+        identities.append(identity_of_method(importlib.import_module("rl").method))
+        del sys.modules["rl"]
+    assert identities[0] != identities[1]
+
+
+def test_of_train_options_only_what_is_set_counts_and_not_where_they_run():
+    options = TrainOptions(policy="mlp", gamma=0.5, learner_options=["key=hidden"], init="a/run")
+    elsewhere = dataclasses.replace(
+        options, device="cuda", threads=4, learner_options={"key": "hidden"}
+    )
+    assert (identity := identity_of_method(options)) == identity_of_method(elsewhere)
+    assert (identity["options.policy"], identity["options.gamma"]) == ("mlp", "0.5")
+    assert len(identity) == 5
+    assert not {"hidden", "a/run"} & set(identity.values())
+
+
+def test_a_folder_of_an_earlier_release_resumes_only_if_it_is_assumed_the_same(stored):
+    going_on = {"out": stored, "resume": True, **TWO_SEEDS}
+    with pytest.raises(InputError, match=r"may have changed.*cannot be compared"):
+        benchmark({"mine": improving}, **going_on)
+    standings = benchmark({"mine": improving}, assume_same=True, **going_on)
+    assert len(standings[GAME].groups["mine"].members) == 2
+
+
+def test_a_learners_unknown_help_is_refused_before_any_training():
+    class Lucky(Replaying):
+        trained_with = MappingProxyType({"help": "luck"})
+
+    with pytest.raises(InputError, match="unknown help 'luck'"):
+        benchmark({"sound": improving, "mine": TrainOptions(learner=Lucky)}, **ONE_SEED)
+    assert not list(Path().iterdir())
 
 
 def test_two_results_for_one_seed_are_refused():

@@ -75,7 +75,7 @@ def test_a_run_that_is_not_what_it_seems_is_marked_everywhere(state, meaning, gr
 
 def test_results_name_the_learner_the_checkpoint_and_the_game_of_training():
     facts = {"learner": "my_nets:TD", "checkpoint": 4096, "trained_on": "castle_mount_tiny"}
-    text = str(results_of(score("a", 1, **facts), score("b", 2, env_steps=5)))
+    text = str(results_of(score("a", 1, **facts), score("b", 2, policy="mlp")))
     assert "my_nets:TD  4,096" in text
     assert "trained on castle_mount_tiny" in text
     assert "untrained" not in text

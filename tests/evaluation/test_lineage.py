@@ -166,3 +166,51 @@ def test_the_steps_after_the_best_check_count_too_and_a_named_check_counts_its_o
     trained("run", steps=192, checks=3)
     assert (facts_of("run")["best_check"], facts_of("run")["env_steps"]) == (64, 192)
     assert facts_of("run@128")["env_steps"] == 128
+
+
+class Resetting(BaseCallback):
+    def __init__(self, **options):
+        super().__init__()
+        self.options = options
+
+    def _on_step(self):
+        self.training_env.native.reset(options=self.options)
+        self.training_env.reset()
+        return True
+
+
+@pytest.mark.parametrize(
+    ("callback", "teacher"),
+    [
+        (Resetting(), ""),
+        (Resetting(deal=2**40), "trained from chosen starts"),
+        (Choosing(), "trained from chosen starts"),
+    ],
+)
+def test_a_callback_is_a_teacher_only_if_it_chooses_starts(callback, teacher):
+    assert facts_of(f"{trained('run', callback)}@last")["teacher"] == teacher
+
+
+def test_the_last_check_is_refused_if_its_weights_are_gone():
+    (trained("run") / "checks/64.safetensors").unlink()
+    with pytest.raises(InputError, match="kept no weights at '64'"):
+        facts_of("run@last")
+
+
+def test_each_stated_fact_is_shown_as_it_was_stated_beside_our_own():
+    stated = {"method": "DQN", "trained_on": "one GPU", "wins": "many", "policy": "greedy"}
+
+    class Stating(Idle):
+        trained_with = stated
+
+    def agent(turn):
+        return climber(turn)
+
+    agent.trained_with = stated
+    results = evaluate(GAME, {"own": agent, "run": trained("run", learner=Stating, steps=1)}, 1)
+    for text in (str(results), results.to_csv()):
+        rows = [line for line in text.splitlines() if all(map(line.count, stated.values()))]
+        assert len(rows) == 2
+    assert "None" not in str(results)
+    assert "trained on one GPU" not in str(results)
+    assert results["run"].profile.facts.policy == "own_networks:Ahead"

@@ -21,7 +21,7 @@ from solitaire_agents.evaluation.groups import with_seed_groups
 from solitaire_agents.evaluation.reports.words import signed_percent
 from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.storage.lineage import Lineage
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Profile
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.verdicts import KnownVerdict
 from toys import SMALL, SMALL_WITH_STOCK, climber, lines_of, wanderer

@@ -190,8 +190,10 @@ def test_results_say_what_an_agent_observes():
     searcher = Batched()
     searcher.trained_with = {"observation": "afterstates"}
     results = evaluate(SMALL, [Batched(), searcher, wanderer], 1)
-    stated = [score.profile.trained_with.get("observation") for score in results.values()]
-    assert stated == ["cards", "afterstates", None]
+    facts = [score.profile.trained_with for score in results.values()]
+    assert [known.get("observation") for known in facts] == ["cards", "cards", None]
+    assert facts[1]["stated_observation"] == "afterstates"
+    assert "afterstates" in str(results)
 
 
 def test_an_assessment_is_checked():

@@ -131,3 +131,20 @@ def test_a_stored_model_of_version_1_plays_as_it_did_and_learns_on():
     assert score.outcomes["moves"].tolist() == [12, 159, 27, 183]
     model = MaskablePPO.load(stored, SB3VecEnv("castle_mount_tiny", 4, **CARDS))
     assert model.learn(1, reset_num_timesteps=False).num_timesteps == 128
+
+
+def test_a_models_steps_are_a_lower_bound_and_only_its_first_weights_are_untrained():
+    def table(model):
+        return evaluate(TINY, {"it": model}, 1).to_markdown()
+
+    envs = SB3VecEnv(TINY, 4, **CARDS)
+    model_for(envs).learn(64).learn(32).save("model.zip")
+    assert "| it | at least 32 |" in table("model.zip")
+    model = model_for(envs)
+    assert "untrained" in table(model)
+    model.set_parameters("model.zip")
+    assert "untrained" not in table(model)
+    assert "| it | unknown |" in table(model)
+    assert "| it | at least 8 |" in table(
+        MaskablePPO("MlpPolicy", envs, n_steps=2, batch_size=8).learn(8)
+    )

@@ -136,6 +136,17 @@ def test_a_run_leaves_the_callers_generators_and_grad_mode_alone(unbroken):
     assert states() == before
 
 
+@pytest.mark.parametrize(("reported", "counted"), [(2, 16), (20, 20)])
+def test_the_trainer_counts_its_envs_steps_and_a_learner_may_only_add(reported, counted):
+    class Miscounting(Replaying):
+        def advance(self, share_done):
+            super().advance(share_done)
+            return super().advance(share_done) | {"env_steps": reported}
+
+    run = read_run(train(TrainOptions(policy=Ahead, learner=Miscounting, **SMALL | {"steps": 1})))
+    assert run.lineage.env_steps == counted
+
+
 def test_a_run_that_stopped_itself_is_finished_until_it_gets_a_larger_budget():
     options = {"policy": Ahead, "learner": Converging, "out": "run", "resume": True, **SMALL}
     for _ in range(2):

@@ -3,7 +3,9 @@ import shutil
 import subprocess
 import sys
 import traceback
+from contextlib import nullcontext
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -194,3 +196,26 @@ def test_a_run_that_a_script_trained_is_scored_elsewhere(tiny):
     subprocess.run([sys.executable, "try-2.py"], check=True)
     assert len(evaluate("mount_olympus", runs := list(Path("runs").iterdir()), 1)) == 1
     assert list(Path("runs").iterdir()) == runs
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_refused"),
+    [
+        ("WIDTH = 3", "import sys; WIDTH = 2 + len(sys.argv)", True),
+        ("WIDTH = 3", "SIZES = {'width': 3}; WIDTH = 3; SIZES['width'] = 4", False),
+        ("[:, :WIDTH])", "[:, :WIDTH] * GAIN[0])", True),
+    ],
+)
+def test_a_class_that_cannot_be_cut_out_of_its_script_is_refused_at_once(
+    old, new, is_refused, tiny, monkeypatch
+):
+    Path("mine.py").write_text(SCRIPT.replace(old, new) + "GAIN = [1]\nGAIN[0] = 2\n")
+    monkeypatch.setattr(sys, "argv", ["mine.py", "--wide"])
+    script = ModuleType("__main__")
+    script.__file__ = "mine.py"
+    monkeypatch.setitem(sys.modules, "__main__", script)
+    exec(compile(Path("mine.py").read_text(), "mine.py", "exec"), vars(script))
+    options = TrainOptions(game=GAME, policy=script.Net, out="run", **tiny | {"steps": 1})
+    with pytest.raises(InputError, match="policy_options") if is_refused else nullcontext():
+        train(options)
+    assert Path("run").exists() != is_refused

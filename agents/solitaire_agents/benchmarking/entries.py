@@ -12,12 +12,12 @@ from solitaire_agents.evaluation.scoreboard import Row
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, mean_interval
 from solitaire_agents.players.lookup import BASELINES
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Profile
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.text.deals import list_deals
 
-_STATED_HELP = ("afterstates", "hand-made facts", "search")
-_TEACHER, _NOT_STATED = "a teacher", "not stated"
+_HELP = ("afterstates", "hand-made facts", "search", "a teacher")
+_NOT_STATED = "not stated"
 _BASELINES_HELP = {"random": "", "heuristic": "afterstates, hand-made facts"}
 
 
@@ -26,8 +26,8 @@ class Entry:
     name: str
     scores: Mapping[str, Mapping[int, Score]]
     """By game and seed. It holds only what is finished."""
-    was_mended: bool = False
-    """Whether it changed after an error, between one seed and another."""
+    assumed_same: tuple[str, ...] = ()
+    """What differed between the versions of it that `assume_same` has joined."""
 
     def row(self, game: str) -> Row | None:
         seeds = tuple(score for _, score in sorted(self.scores.get(game, {}).items()))
@@ -40,7 +40,9 @@ class Entry:
             for seed, score in seeds.items():
                 if (scores.setdefault(game, {}).setdefault(seed, score).won != score.won).any():
                     raise InputError(f"{where} repeats seed {seed} of {game}, with other results")
-        return Entry(self.name, scores, self.was_mended or other.was_mended)
+        return Entry(
+            self.name, scores, tuple(dict.fromkeys(self.assumed_same + other.assumed_same))
+        )
 
     @property
     def profiles(self) -> list[Profile]:
@@ -50,7 +52,7 @@ class Entry:
     def help(self) -> tuple[str, ...]:
         """All that any of its agents had. Only entries that had the same are ranked together."""
         had = {kind for profile in self.profiles for kind in help_of(profile)}
-        return tuple(kind for kind in (*_STATED_HELP, _TEACHER, _NOT_STATED) if kind in had)
+        return tuple(kind for kind in (*_HELP, _NOT_STATED) if kind in had)
 
     def shortfalls(self) -> Iterator[str]:
         """Each reason why it has no overall score."""
@@ -63,7 +65,7 @@ class Entry:
         task, profiles = TASKS[game], [score.profile for score in self.scores[game].values()]
         if len(profiles) < len(task.seeds) and self.name not in BASELINES:  # They do not train.
             yield f"{len(profiles)} of {len(task.seeds)} seeds"
-        steps = max(profile.trained_with["env_steps"] for profile in profiles)
+        steps = max(profile.lineage.env_steps for profile in profiles if profile.lineage)
         if steps > task.steps:
             yield f"over budget at {steps:,} steps"
         if not all(profile.lineage and profile.lineage.is_whole for profile in profiles):
@@ -90,12 +92,21 @@ def ceiling_of(game: str) -> float:
     return find_ceiling(rules, list_deals(TASKS[game].deals, rules), {}).high
 
 
-def help_of(profile: Profile) -> list[str]:
-    stated = _BASELINES_HELP.get(profile.identity, profile.trained_with.get("help"))
+def help_of(profile: Profile) -> set[str]:
+    """The help that we know an agent to have had, and any that its user has stated."""
+    known = _BASELINES_HELP.get(profile.identity, profile.facts.help)
+    had = help_words(known) | help_words(profile.stated.get("help"))
     if profile.budget:
-        stated = ", ".join(_STATED_HELP)
-    teacher = [_TEACHER] if profile.lineage and profile.lineage.teachers else []
-    if stated is None:
-        return [_NOT_STATED, *teacher]
-    kinds = filter(None, map(str.strip, str(stated).lower().split(",")))
-    return [check_choice("help", kind, _STATED_HELP) for kind in kinds if kind != "none"] + teacher
+        had |= {"afterstates", "hand-made facts", "search"}
+    if profile.teachers:
+        had.add("a teacher")
+    if known is None and "help" not in profile.stated:
+        had.add(_NOT_STATED)
+    return had
+
+
+def help_words(stated: object) -> set[str]:
+    """From a list of kinds of help, or text with commas. Refuse any that is unknown."""
+    text = ",".join(map(str, stated)) if isinstance(stated, list) else str(stated)
+    words = {word.strip() for word in text.lower().split(",")} - {"", "none"}
+    return {check_choice("help", word, _HELP) for word in sorted(words)}

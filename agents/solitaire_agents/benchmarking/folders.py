@@ -12,7 +12,9 @@ from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, Task
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.scores import Score
+from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.files import write_atomically
+from solitaire_agents.storage.provenance import Identity
 from solitaire_agents.storage.runs import seed_folder
 from solitaire_agents.storage.summary import SUMMARY_FILE, Summary, read_summary
 from solitaire_envs.errors import InputError, reading
@@ -20,22 +22,21 @@ from solitaire_envs.text.deals import list_deals
 from solitaire_envs.text.saved_games import check_version
 
 METHOD_FILE = "method.json"
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 RUN_FOLDER, TEST_FOLDER = "run", "test"
-FAILED_FILE = "failed"  # In the folder of a seed that ended in an error.
 _LONGEST_NAME = 60
 _NAME = re.compile(rf"\w(?:[\w +=,()-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
 
 
 @dataclass(frozen=True)
-class Record:
+class MethodRecord:
     """What a method's folder says of it."""
 
     name: str
-    identities: tuple[str, ...] = ()
-    """Its code and settings, before and after it last ran: running may change its state."""
-    was_mended: bool = False
-    """Whether it changed after an error, between one seed and another."""
+    identities: tuple[Identity, ...]
+    """Its code and settings, before and after each time that it ran, which may change its state."""
+    assumed_same: tuple[str, ...] = ()
+    """What differed when `assume_same` resumed it."""
 
 
 def check_method_name(name: object) -> str:
@@ -57,28 +58,34 @@ def method_folders(folder: Path) -> list[Path]:
     return [file.parent for file in files]
 
 
-def write_record(home: Path, record: Record) -> None:
+def write_record(home: Path, record: MethodRecord) -> None:
     home.mkdir(exist_ok=True)
     stored = {"version": METHOD_VERSION, "tasks_version": TASKS_VERSION}
     write_atomically(home / METHOD_FILE, json.dumps(stored | dataclasses.asdict(record), indent=2))
 
 
-def read_record(home: Path) -> Record:
+def read_record(home: Path) -> MethodRecord:
     with reading(path := home / METHOD_FILE):
         stored = dict(json.loads(path.read_bytes()))
     check_version(stored, METHOD_VERSION, path)
     if (version := stored.get("tasks_version")) != TASKS_VERSION:
         raise InputError(f"{home} has version {version} of the tasks, not {TASKS_VERSION}")
     with reading(path):
-        name, identities = check_method_name(stored["name"]), tuple(map(str, stored["identities"]))
-        return Record(name, identities, bool(stored["was_mended"]))
+        stored = upgrade.method(stored)
+        identities = tuple(
+            {str(key): str(shown) for key, shown in identity.items()}
+            for identity in stored["identities"]
+        )
+        return MethodRecord(
+            check_method_name(stored["name"]), identities, tuple(map(str, stored["assumed_same"]))
+        )
 
 
 def read_entry(home: Path) -> Entry:
     record = read_record(home)
     scores = {game: dict(_finished_seeds(home, task)) for game, task in TASKS.items()}
     finished = {game: seeds for game, seeds in scores.items() if seeds}
-    return Entry(record.name, finished, was_mended=record.was_mended)
+    return Entry(record.name, finished, record.assumed_same)
 
 
 def _finished_seeds(home: Path, task: Task) -> Iterator[tuple[int, Score]]:

@@ -2,27 +2,32 @@
 
 import dataclasses
 import inspect
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from solitaire_agents.benchmarking.entries import help_of
-from solitaire_agents.benchmarking.folders import FAILED_FILE, RUN_FOLDER, TEST_FOLDER
+import numpy as np
+
+from solitaire_agents.benchmarking.entries import help_of, help_words
+from solitaire_agents.benchmarking.folders import RUN_FOLDER, TEST_FOLDER
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.naming import find_named
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent
 from solitaire_agents.storage.lineage import Lineage
+from solitaire_agents.storage.provenance import Identity, Profile, stated_facts, stated_steps
 from solitaire_agents.storage.runs import LAST, as_source
 from solitaire_agents.training import import_trainer, train
 from solitaire_agents.training.options import TrainOptions
-from solitaire_agents.training.resolving import resolve
+from solitaire_agents.training.resolving import as_keywords, resolve
+from solitaire_agents.workers.identity import identity_of, with_state_of
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError, as_whole
-from solitaire_envs.rules.importing import IMPORT_NAME, users_code
+from solitaire_envs.rules.importing import users_code
 from solitaire_envs.text.deals import list_deals
 
 Method: TypeAlias = TrainOptions | Callable[[Task, int], Iterable[tuple[int, Any]]]
@@ -31,6 +36,8 @@ _SET_BY_THE_BENCHMARK = (
     *("game", "open_spaces", "split_runs", "minutes", "guide_games", "seed", "seeds"),
     *("workers", "cluster", "out", "resume", "validation_deals", "checks", "check_at"),
 )
+_WHERE_IT_RUNS = ("device", "processes", "threads")
+_OUR_WORDS = ("policy", "learner", "reward", "optimizer")  # Text that is no path and no secret.
 _MOST_POINTS = 1000
 _MOST_STEPS = 2**63 - 1
 
@@ -42,8 +49,8 @@ def checked_method(name: str, method: Any, tasks: Iterable[Task]) -> Method:
             if getattr(method, option) != getattr(TrainOptions, option):
                 raise InputError(f"the benchmark sets {option} itself: leave it out of {name}")
         for task in tasks:
-            resolve(_options_for(method, task, task.seeds[0]))
-        import_trainer()
+            config = import_trainer().run_config_of(resolve(_options_for(method, task, 0)))
+            help_words(stated_facts(name, config.learner_class).get("help"))
         return _with_classes(method)
     try:
         inspect.signature(method).bind("task", "seed")
@@ -56,12 +63,33 @@ def checked_method(name: str, method: Any, tasks: Iterable[Task]) -> Method:
 
 
 def _with_classes(options: TrainOptions) -> TrainOptions:
-    """In place of their names, so that their code counts in its identity and reaches a cluster."""
+    """Options with classes in place of their names, so that their code can reach a cluster."""
     classes: dict[str, Any] = {}
-    for kind in ("policy", "learner"):
-        if isinstance(name := getattr(options, kind), str) and IMPORT_NAME.fullmatch(name):
-            classes[kind] = find_named(kind, name, {})
+    for role in ("policy", "learner"):
+        if isinstance(name := getattr(options, role), str) and ":" in name:
+            classes[role] = find_named(role, name, {})
     return dataclasses.replace(options, **classes)
+
+
+def identity_of_method(method: Method) -> Identity:
+    """Of `TrainOptions`, only what the user has set counts, and not where it runs."""
+    if not isinstance(method, TrainOptions):
+        return identity_of("method", method)
+    options: dict[str, Any] = {}
+    for name, value in vars(method).items():
+        if name in ("policy_options", "learner_options"):
+            role = name.removesuffix("_options")
+            options |= {f"{role}_{key}": item for key, item in as_keywords(role, value).items()}
+        elif name not in _WHERE_IT_RUNS and not np.array_equal(value, getattr(TrainOptions, name)):
+            options[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(method.callback, str):
+        options["callback"] = find_named("callback", method.callback, {})
+    words = {
+        f"options.{name}": options[name]
+        for name in _OUR_WORDS
+        if isinstance(options.get(name), str)
+    }
+    return identity_of("options", options) | words
 
 
 def _options_for(method: TrainOptions, task: Task, seed: int) -> TrainOptions:
@@ -91,15 +119,11 @@ class Attempt:
         return f"the method {self.name}, on {self.task.game} with seed {self.seed},"
 
     def __call__(self, folder: Path) -> None:
-        try:
-            if isinstance(self.method, TrainOptions):
-                self._train_by_us(self.method, folder)
-            else:
-                with fork_rng(self.seed):
-                    self._train_by_the_user(self.method, folder)
-        except Exception:
-            (folder / FAILED_FILE).touch()
-            raise
+        if isinstance(self.method, TrainOptions):
+            self._train_by_us(self.method, folder)
+        else:
+            with fork_rng(self.seed):
+                self._train_by_the_user(self.method, folder)
 
     def _train_by_us(self, method: TrainOptions, folder: Path) -> None:
         options, run = _options_for(method, self.task, self.seed), folder / RUN_FOLDER
@@ -111,15 +135,17 @@ class Attempt:
         for point in self._yielded_by(method):
             steps, agent = self._read(point, curve)
             curve[steps] = self._win_rate(agent, self.task.curve_deals)
-            agent.profile = dataclasses.replace(agent.profile, lineage=_lineage(agent, curve))
+            agent.profile = dataclasses.replace(
+                agent.profile, lineage=_lineage(agent.profile, curve)
+            )
             if steps >= self.task.steps:
                 self._test(agent, folder)
-            identity = agent.identity()
+            record = agent.record()
         if not curve:
             raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
         # Short of the budget, we learn only now which agent was the last.
         if steps < self.task.steps:
-            if agent.identity() != identity:
+            if with_state_of(record, agent.record()) != record:
                 raise InputError(f"{self} changed its agent after the last yield: yield it again")
             self._test(agent, folder)
 
@@ -150,17 +176,11 @@ class Attempt:
         return results[self.name].win_rate
 
 
-def _lineage(agent: Agent, curve: dict[int, float]) -> Lineage:
-    """It had the steps that its method says, or more if we know of more."""
-    facts, known = agent.profile.trained_with, agent.profile.lineage
-    origin = known or Lineage().with_teachers(*filter(None, [str(facts.get("teacher") or "")]))
-    said, counted = max(curve), as_whole("env_steps", facts.get("env_steps", 0), 0, _MOST_STEPS)
-    # A network that has left our hands counts only the steps that it started from.
-    steps = max(said, counted) if origin.is_whole else said + counted
-    return dataclasses.replace(
-        origin,
-        env_steps=steps,
-        curve=tuple((steps - said + at, rate) for at, rate in curve.items()),
-        is_untrained=bool(known and known.is_untrained),
-        is_whole=True,
-    )
+def _lineage(profile: Profile, curve: dict[int, float]) -> Lineage:
+    """The steps of any `init` plus those that the method yields, or more if we know of more."""
+    known = profile.lineage or Lineage(stated_steps(profile.stated) or 0, is_untrained=False)
+    yielded = max(curve)
+    steps = max((profile.init_steps or 0) + yielded, known.env_steps)
+    points = tuple((steps - yielded + point, win_rate) for point, win_rate in curve.items())
+    is_whole = profile.init_steps is not None
+    return dataclasses.replace(known, env_steps=steps, curve=points, is_whole=is_whole)

@@ -10,14 +10,20 @@ from typing import Any
 
 from solitaire_agents.benchmarking import folders
 from solitaire_agents.benchmarking.entries import Entry
-from solitaire_agents.benchmarking.folders import FAILED_FILE, METHOD_FILE, RUN_FOLDER, Record
-from solitaire_agents.benchmarking.methods import Attempt, Method, checked_method
+from solitaire_agents.benchmarking.folders import METHOD_FILE, RUN_FOLDER, MethodRecord
+from solitaire_agents.benchmarking.methods import (
+    Attempt,
+    Method,
+    checked_method,
+    identity_of_method,
+)
 from solitaire_agents.benchmarking.references import references
 from solitaire_agents.benchmarking.standings import CURVES_FILE, Standings
 from solitaire_agents.benchmarking.tasks import TASKS, Task
 from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
+from solitaire_agents.storage.provenance import free_name
 from solitaire_agents.workers.dispatch import check_job_options
-from solitaire_agents.workers.identity import identity_of
+from solitaire_agents.workers.identity import changed_error, differences, with_state_of
 from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
 from solitaire_envs.errors import InputError, as_list, as_one_or_more, check_choice
@@ -33,6 +39,7 @@ def benchmark(
     merge: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    assume_same: bool = False,
     workers: int = 1,
     cluster: str | None = None,
     progress: bool = True,
@@ -43,15 +50,20 @@ def benchmark(
     named = _checked({} if methods is None else methods, list(chosen), shipped)
     merged = _read_entries(_folders_to_merge(merge))
     if out is None and not named:
-        return Standings(_joined(merged, shipped))
+        return Standings(_joined(merged, shipped, assume_same))
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
         own = _read_entries(folders.method_folders(folder))
-        records = {name: _opened(folder / name, method, own) for name, method in named.items()}
+        records = {
+            name: _record_for(folder / name, method, own, assume_same)
+            for name, method in named.items()
+        }
         shows_training = progress and workers == 1 and cluster is None
         attempts = {}
         for name, method in named.items():
-            stack.enter_context(_recorded(folder / name, records[name], method))
+            stack.enter_context(
+                _recorded(folder / name, records[name], method, own.get(folder / name))
+            )
             for task, seed in _unfinished(chosen, own.get(folder / name)):
                 place = folders.attempt_folder(folder / name, task, seed)
                 attempts[place] = Attempt(name, method, task, seed, shows_training)
@@ -62,7 +74,7 @@ def benchmark(
             raise
         if attempts:
             own = _read_entries(folders.method_folders(folder))
-        standings = Standings(_joined(own | merged, shipped), folder)
+        standings = Standings(_joined(own | merged, shipped, assume_same), folder)
         standings.save(folder)
     return standings
 
@@ -122,37 +134,45 @@ def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[
         yield from ((task, seed) for seed in seeds if seed not in finished)
 
 
-def _opened(home: Path, method: Method, entries: Mapping[Path, Entry]) -> Record:
-    """Seeds of a changed method do not join those of the old, unless the change mends an error."""
-    identity = identity_of(method)
-    if home not in entries:
-        return Record(home.name, (identity,))
-    record, entry = folders.read_record(home), entries[home]
-    if identity in record.identities:
+def _record_for(
+    home: Path, method: Method, entries: Mapping[Path, Entry], assume_same: bool
+) -> MethodRecord:
+    """What a method's folder is to say. Refuse to add seeds to those of a method that differs."""
+    identity = identity_of_method(method)
+    if home not in entries or not entries[home].scores:
+        return MethodRecord(home.name, (identity,))
+    record = folders.read_record(home)
+    if not (changes := differences(record.identities, identity)):
         return record
-    if entry.scores and not any(home.glob(f"*/*/{FAILED_FILE}")):
-        raise InputError(
-            f"the method {home.name} has changed since {home} was begun, in its code or "
-            "settings: choose another name or --out"
-        )
-    every_seed = {task: list(task.seeds) for task in TASKS.values()}
-    for task, seed in _unfinished(every_seed, entry):
-        # A run that went on would keep the settings that it began with.
-        if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
-            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
-    return Record(home.name, (identity,), was_mended=bool(entry.scores))
+    if not assume_same:
+        raise changed_error(f"the method {home.name}", home, changes)
+    assumed_same = tuple(dict.fromkeys([*record.assumed_same, *changes]))
+    return MethodRecord(home.name, (*record.identities, identity), assumed_same)
 
 
 @contextlib.contextmanager
-def _recorded(home: Path, record: Record, method: Method) -> Iterator[None]:
+def _recorded(
+    home: Path, record: MethodRecord, method: Method, entry: Entry | None
+) -> Iterator[None]:
+    """Write a method's record, and after the block, add the state that running has left it in."""
+    if entry is not None and record.identities[-1] not in folders.read_record(home).identities:
+        _set_aside_unfinished_runs(home, entry)
     folders.write_record(home, record)
-    for mark in home.glob(f"*/*/{FAILED_FILE}"):
-        mark.unlink()
+    before = identity_of_method(method)
     try:
         yield
     finally:
-        identities = tuple(dict.fromkeys([*record.identities, identity_of(method)]))
-        folders.write_record(home, dataclasses.replace(record, identities=identities))
+        if (after := with_state_of(before, identity_of_method(method))) not in record.identities:
+            folders.write_record(
+                home, dataclasses.replace(record, identities=(*record.identities, after))
+            )
+
+
+def _set_aside_unfinished_runs(home: Path, entry: Entry) -> None:
+    """For a method that has changed, since a run that went on would keep its first settings."""
+    for task, seed in _unfinished({task: list(task.seeds) for task in TASKS.values()}, entry):
+        if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
+            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
 
 
 def _make(
@@ -165,16 +185,29 @@ def _make(
             bar.update()
 
 
-def _joined(entries: Mapping[Path, Entry], shipped: Sequence[Entry]) -> list[Entry]:
+def _joined(
+    entries: Mapping[Path, Entry], shipped: Sequence[Entry], assume_same: bool
+) -> list[Entry]:
     """The folders of one method make one entry. Another of the same name gains its folder's."""
     joined = {entry.name: entry for entry in shipped}
-    names: dict[tuple[str, str], str] = {}  # In the table, by a method's own name and identity.
+    records: dict[str, MethodRecord] = {}  # Of the first folder, by the name in the table.
     for home, entry in entries.items():
         if not entry.scores:
             continue
-        keys = [(entry.name, identity) for identity in folders.read_record(home).identities]
-        new_name = f"{entry.name} ({home.parent})" if entry.name in joined else entry.name
-        name = next((names[key] for key in keys if key in names), new_name)
-        names |= dict.fromkeys(keys, name)
-        joined[name] = joined.get(name, Entry(name, {})).joined_by(entry, home)
+        record = folders.read_record(home)
+        changes = {
+            name: min(
+                (differences(other.identities, identity) for identity in record.identities), key=len
+            )
+            for name, other in records.items()
+            if other.name == record.name
+        }
+        name = next((name for name in changes if assume_same or not changes[name]), None)
+        if name is None:
+            name = free_name(entry.name, home.parent, joined)
+            joined[name], records[name] = Entry(name, {}), record
+        entry = dataclasses.replace(
+            entry, assumed_same=(*entry.assumed_same, *changes.get(name, ()))
+        )
+        joined[name] = joined[name].joined_by(entry, home)
     return list(joined.values())

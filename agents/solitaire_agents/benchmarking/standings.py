@@ -16,6 +16,7 @@ from solitaire_agents.evaluation.reports.words import INTERVAL, percent
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval
 from solitaire_agents.storage.files import write_unless_open
+from solitaire_agents.storage.provenance import in_words
 from solitaire_envs.errors import one_line
 from solitaire_envs.text.deals import list_deals
 
@@ -55,7 +56,7 @@ class Standings(Mapping[str, Results]):
             caveats += [
                 f"{entry.name} falls short: {reason}." for reason in entry.shortfalls_in(game)
             ]
-            caveats += _mended(entry)
+            caveats += _assumed_same(entry)
         return Results(
             rules, deals, scores, groups, find_ceiling(rules, deals, {}), caveats=caveats
         )
@@ -82,7 +83,7 @@ class Standings(Mapping[str, Results]):
         rows: list[dict[str, object]] = []
         for entry, rank, overall in self.places:
             about = {"method": entry.name, "help": _help(entry), "version": TASKS_VERSION}
-            about["changed_after_an_error"] = entry.was_mended
+            about["assumed_same"] = "; ".join(entry.assumed_same)
             for game in TASKS:
                 if (row := entry.row(game)) is not None:
                     numbers = {"task": game, "score": row.win_rate, **row.interval._asdict()}
@@ -133,15 +134,10 @@ class Standings(Mapping[str, Results]):
         for entry in (place.entry for place in self.places):
             if short := "; ".join(entry.shortfalls()):
                 yield f"{_SHORT} {entry.name} has no rank: {short}."
-            teachers = (
-                name
-                for profile in entry.profiles
-                if profile.lineage
-                for name in profile.lineage.teachers
-            )
+            teachers = (name for profile in entry.profiles for name in profile.teachers)
             if told := "; ".join(map(one_line, dict.fromkeys(teachers))):
                 yield f"The teacher of {entry.name}: {told}."
-            yield from _mended(entry)
+            yield from _assumed_same(entry)
 
 
 def _ranked(entries: Sequence[Entry]) -> list[Place]:
@@ -166,9 +162,9 @@ def _as_member(score: Score, name: str) -> Score:
     return dataclasses.replace(score, profile=profile)
 
 
-def _mended(entry: Entry) -> list[str]:
-    note = f"{entry.name} was changed after an error, so some seeds are from before the change."
-    return [note] if entry.was_mended else []
+def _assumed_same(entry: Entry) -> list[str]:
+    note = f"{entry.name} is assumed to be one method, though it changed"
+    return [f"{note}: {in_words(entry.assumed_same)}."] if entry.assumed_same else []
 
 
 def _help(entry: Entry) -> str:

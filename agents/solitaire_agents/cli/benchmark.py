@@ -7,7 +7,7 @@ from typing import Any
 
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.standings import CURVES_FILE
-from solitaire_agents.cli.shared import JobOptions
+from solitaire_agents.cli.shared import ResumeOptions
 from solitaire_agents.training.options import TrainOptions
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import IMPORT_NAME, import_named
@@ -16,7 +16,7 @@ _OF_TRAIN = ("policy", "policy_options", "learner", "learner_options", "reward",
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(JobOptions):
+class Options(ResumeOptions):
     """Enter a method in the benchmark. With none, show the references."""
 
     method: str | None = None
@@ -53,6 +53,7 @@ def run(options: Options) -> None:
         merge=options.merge,
         out=options.out,
         resume=options.resume,
+        assume_same=options.assume_same,
         workers=options.workers,
         cluster=options.cluster,
     )

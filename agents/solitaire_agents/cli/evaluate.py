@@ -5,8 +5,8 @@ from pathlib import Path
 
 from solitaire_agents.cli.shared import (
     GameOptions,
-    JobOptions,
     ReportOptions,
+    ResumeOptions,
     read_groups,
     resumable,
     show_report,
@@ -20,7 +20,7 @@ _DEFAULT_AGENTS = (*_BASELINES, "pretrained")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(JobOptions, ReportOptions, GameOptions):
+class Options(ResumeOptions, ReportOptions, GameOptions):
     """Play every agent once on each deal, and compare them."""
 
     agents: tuple[str, ...] = _DEFAULT_AGENTS
@@ -50,6 +50,7 @@ def run(options: Options) -> None:
             solved=options.solved,
             out=options.out,
             resume=options.resume,
+            assume_same=options.assume_same,
             workers=options.workers,
             cluster=options.cluster,
         )

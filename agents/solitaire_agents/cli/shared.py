@@ -40,6 +40,12 @@ class JobOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ResumeOptions(JobOptions):
+    assume_same: bool = False
+    """Take agents or methods of one name for one, whatever differs. The results say what."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReportOptions:
     groups: tuple[str, ...] = ()
     """Agents that differ only in seed, each group as NAME=AGENT,AGENT. Run folders need none."""

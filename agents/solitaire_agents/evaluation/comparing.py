@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from solitaire_agents.evaluation.reports.results import Results, save_summary
 from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.storage.files import as_path, claim, write_atomically
 from solitaire_agents.storage.games import encode
+from solitaire_agents.storage.provenance import free_name
 from solitaire_agents.storage.summary import Summary, read_summary, results_folder
 from solitaire_envs.errors import InputError, as_one_or_more
 from solitaire_envs.text.deals import Deals, list_deals
@@ -132,15 +134,16 @@ def _sources(
 def _names(sources: Sequence[_Source]) -> list[str]:
     """Agents that share a name, and not their games, each gain the name of their folder."""
     firsts = [
-        next(other for other in sources if _is_repeat(it.score, other.score)) for it in sources
+        next(other for other in sources if _is_repeat(source.score, other.score))
+        for source in sources
     ]
-
-    def has_namesake(first: _Source) -> bool:
-        return any(other is not first and other.score.name == first.score.name for other in firsts)
-
-    return [
-        f"{it.score.name} ({it.folder})" if has_namesake(it) else it.score.name for it in firsts
-    ]
+    counts = Counter(first.score.name for first in dict.fromkeys(firsts))
+    taken = {name for name, count in counts.items() if count > 1}
+    names = {}
+    for first in dict.fromkeys(firsts):
+        names[first] = free_name(first.score.name, first.folder, taken)
+        taken.add(names[first])
+    return [names[first] for first in firsts]
 
 
 def _is_repeat(first: Score, second: Score) -> bool:

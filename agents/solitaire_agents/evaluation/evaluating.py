@@ -19,11 +19,17 @@ from solitaire_agents.evaluation.scores import Score, Tally
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.players.lookup import find_agent, runs_of_group
 from solitaire_agents.players.own import METHODS, own_name
-from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.files import as_path, claim
 from solitaire_agents.storage.games import journal
-from solitaire_agents.storage.summary import Summary, check_name, read_summary
+from solitaire_agents.storage.provenance import Profile, check_name
+from solitaire_agents.storage.summary import Summary, read_summary
 from solitaire_agents.workers.dispatch import check_job_options, run_jobs
+from solitaire_agents.workers.identity import (
+    changed_error,
+    differences,
+    digest_of_value,
+    with_state_of,
+)
 from solitaire_agents.workers.progress import progress_bar
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules
@@ -51,6 +57,7 @@ def evaluate(
     solved: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    assume_same: bool = False,
     workers: int = 1,
     cluster: str | None = None,
     progress: bool = True,
@@ -78,9 +85,9 @@ def evaluate(
     folder = None if out is None else as_path("out", out)
     with contextlib.ExitStack() as stack:
         if folder is not None:
-            summary = _with_identities(summary, runners, "identity")
+            summary = _with_records(summary, runners)
             if stack.enter_context(claim(folder, is_folder=True, resume=resume)):
-                summary = _resumed(folder, summary)
+                summary = _resumed(folder, summary, assume_same)
                 tally = read_tally(folder, summary)
         for runner in runners if cluster is None and tally.games < tally.expected else ():
             runner.warm_up()
@@ -91,7 +98,7 @@ def evaluate(
         except BaseException:
             if folder is not None and tally.games > games_before:
                 with contextlib.suppress(OSError):  # A full disk may be the cause.
-                    save_summary(folder, _with_identities(summary, runners, "identity_after"), None)
+                    save_summary(folder, _with_records(summary, runners), None)
             raise
         scores = [
             Score(profile, seed, tally.outcomes[profile.name]) for profile in summary.profiles
@@ -99,7 +106,7 @@ def evaluate(
         ceiling = find_ceiling(rules, numbers, summary.solved)
         results = Results(rules, numbers, scores, summary.groups, ceiling)
         if folder is not None:
-            save_summary(folder, _with_identities(summary, runners, "identity_after"), results)
+            save_summary(folder, _with_records(summary, runners), results)
     return results
 
 
@@ -125,17 +132,22 @@ def _record_games(
                 bar.update()
 
 
-def _with_identities(summary: Summary, runners: Sequence[GameRunner], field: str) -> Summary:
-    """With each agent's identity, as it now stands, in this field of its profile."""
-    changes: list[dict[str, Any]] = [{field: runner.agent.identity()} for runner in runners]
-    profiles = [
-        dataclasses.replace(it, **change)
-        for it, change in zip(summary.profiles, changes, strict=True)
-    ]
+def _with_records(summary: Summary, runners: Sequence[GameRunner]) -> Summary:
+    """With the identity of each of the user's own agents, as it now stands."""
+    profiles = []
+    for profile, runner in zip(summary.profiles, runners, strict=True):
+        if (record := runner.agent.record()) and profile.records:  # Playing may change its state.
+            first = profile.records[0]
+            profile = dataclasses.replace(profile, records=(first, with_state_of(first, record)))
+        elif record:
+            profile = dataclasses.replace(
+                profile, identity=digest_of_value(record), records=(record,)
+            )
+        profiles.append(profile)
     return dataclasses.replace(summary, profiles=profiles)
 
 
-def _resumed(folder: Path, summary: Summary) -> Summary:
+def _resumed(folder: Path, summary: Summary, assume_same: bool) -> Summary:
     """Check that `folder` holds the start of this evaluation, which may add agents to it."""
     earlier = read_summary(folder)
     check_comparable(folder, earlier, summary)
@@ -147,16 +159,28 @@ def _resumed(folder: Path, summary: Summary) -> Summary:
     for before in earlier.profiles:
         if (now := profiles.get(before.name)) is None:
             raise InputError(f"{folder} was begun with the agent {before.name}: name it again")
-        is_same = now.identity in (before.identity, before.identity_after) or not before.identity
-        if not is_same or before.budget != now.budget:
-            raise InputError(
-                f"the agent {before.name} has changed since {folder} was begun, in its weights, "
-                "code or settings: choose another --out"
-            )
-        facts = upgrade.resumed_profile(before.identity, now.trained_with)
-        profiles[now.name] = dataclasses.replace(now, identity=before.identity, trained_with=facts)
+        if (changes := _changes(before, now)) and not assume_same:
+            raise changed_error(f"the agent {before.name}", folder, changes)
+        kept = (
+            now
+            if changes
+            else dataclasses.replace(now, identity=before.identity, records=before.records)
+        )
+        assumed_same = tuple(dict.fromkeys([*before.assumed_same, *changes]))
+        profiles[now.name] = dataclasses.replace(kept, assumed_same=assumed_same)
     groups, solved = summary.groups or earlier.groups, summary.solved or earlier.solved
     return dataclasses.replace(summary, profiles=[*profiles.values()], groups=groups, solved=solved)
+
+
+def _changes(before: Profile, now: Profile) -> list[str]:
+    """How an agent differs from the one that played under its name."""
+    if now.records and before.records:
+        return differences(before.records, now.records[0])
+    if now.records:
+        return ["its code was not recorded then, and cannot be compared"]
+    if before.budget != now.budget:
+        return [f"its search's budget was {before.budget}, not {now.budget}"]
+    return [] if before.identity == now.identity else ["its weights or its kind differ"]
 
 
 def _named(agents: Any) -> dict[str, object]:

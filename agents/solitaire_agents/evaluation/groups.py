@@ -9,7 +9,7 @@ import numpy as np
 
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval, Wins, group_interval
-from solitaire_agents.storage.summary import Profile, check_name
+from solitaire_agents.storage.provenance import Profile, check_name
 from solitaire_envs.errors import InputError, as_list
 
 _MOST_MEMBERS = 10_000

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from solitaire_agents.storage.lineage import CHECKED, TRAINED
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Profile
 from solitaire_envs import Rules
 from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import BENCHMARK_GAMES, BUILT_IN, is_built_in

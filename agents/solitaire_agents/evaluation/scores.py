@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.evaluation.statistics import Interval, Wins, wilson_interval
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Profile
 from solitaire_envs.text.saved_games import GAME_ENDS, Fields
 
 OUTCOME = np.dtype(

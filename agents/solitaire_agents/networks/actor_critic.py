@@ -28,7 +28,7 @@ from solitaire_agents.networks.spec import (
 from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.runs import Run, as_source, find_run
 from solitaire_agents.storage.weights import MAX_WEIGHTS_BYTES, Arrays, digest_of
-from solitaire_agents.workers.identity import identity_of
+from solitaire_agents.workers.identity import digest_of_value
 from solitaire_agents.workers.rng import fork_rng, rngs_held_by
 from solitaire_envs import Game, States
 from solitaire_envs.engine.records import Masks, Positions
@@ -97,11 +97,12 @@ class ActorCritic(torch.nn.Module, Network):
         """Where its starting weights came from."""
         if run is not None:
             self._start_from(run)
-        self._first_weights = identity_of(self.module.state_dict())
+        self.first_weights = digest_of_value(self.module.state_dict())
+        """A digest of those that it was made with."""
 
     @property
     def is_as_made(self) -> bool:
-        return identity_of(self.module.state_dict()) == self._first_weights
+        return digest_of_value(self.module.state_dict()) == self.first_weights
 
     @classmethod
     def with_weights(cls, envs: Any, spec: NetworkSpec, weights: Arrays) -> Self:

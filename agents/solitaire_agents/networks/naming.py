@@ -13,10 +13,11 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from solitaire_agents.extras import needs_extra
+from solitaire_agents.workers.user_code import globals_read
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import IMPORT_NAME, import_named, users_code
 
-_IN_A_SCRIPT = re.compile(r"(?s)(.+\.py):(\w+(?:\.\w+)*)")
+IN_A_SCRIPT = re.compile(r"(?s)(.+\.py):([\w.<>]+)")
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Try)
 _classes: dict[str, type] = {}  # Classes that this process was handed, which may not be importable.
@@ -29,8 +30,9 @@ def name_of(role: str, value: object) -> str:
     if not isinstance(value, type):
         raise InputError(f"a {role} is a name or a class, not {value!r}")
     home = value.__module__
-    script = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
-    if home in ("__main__", "__mp_main__") and script.suffix == ".py":
+    main, outermost = sys.modules["__main__"], value.__qualname__.partition(".")[0]
+    script = Path(getattr(main, "__file__", "")).absolute()
+    if home in ("__main__", "__mp_main__") and script.suffix == ".py" and hasattr(main, outermost):
         is_near = script.is_relative_to(Path.cwd())
         # A run's config may be shared, so it gets no more of a path than the user has typed.
         home = (script.relative_to(Path.cwd()) if is_near else Path(sys.argv[0])).as_posix()
@@ -41,7 +43,7 @@ def name_of(role: str, value: object) -> str:
 
 def short_name(name: str) -> str:
     """A name as `module:Class`, even for a class in a script, wherever that is run from."""
-    found = _IN_A_SCRIPT.fullmatch(name)
+    found = IN_A_SCRIPT.fullmatch(name)
     return f"{Path(found[1]).stem}:{found[2]}" if found else name
 
 
@@ -55,15 +57,15 @@ def find_named(role: str, value: str | type, built_in: dict[str, str]) -> Any:
         module, _, name = built_in[value].partition(":")
         with needs_extra("train"):
             return getattr(importlib.import_module(module), name)
-    if found := _IN_A_SCRIPT.fullmatch(value):
-        return _from_script(role, Path(found[1]), found[2])
+    if found := IN_A_SCRIPT.fullmatch(value):
+        return from_script(role, Path(found[1]), found[2])
     if IMPORT_NAME.fullmatch(value):
         return import_named(role, value)
     choices = ", ".join([*built_in, "module:Class"])
     raise InputError(f"unknown {role} {value!r}: choose from {choices}")
 
 
-def _from_script(role: str, script: Path, name: str) -> Any:
+def from_script(role: str, script: Path, name: str) -> Any:
     """Define a script's class by running only what it needs: an import would train again."""
     if not os.path.isfile(script):  # noqa: PTH113 (Path.is_file raises on a very long name)
         raise InputError(f"unknown {role} '{script}:{name}': there is no file {script} here")
@@ -73,10 +75,12 @@ def _from_script(role: str, script: Path, name: str) -> Any:
     alias = f"{script.stem} (definitions)"
     module = sys.modules[alias] = ModuleType(alias)
     module.__file__ = str(script)
+    arguments, sys.argv = sys.argv, [str(script)]  # Ours are not for the script's parser.
     try:
         with users_code(f"{role} {script}:{name} could not be defined"):
             exec(_definitions(script, name.partition(".")[0]), vars(module))
     finally:
+        sys.argv = arguments
         del sys.modules[alias]
     try:
         return operator.attrgetter(name)(module)
@@ -97,18 +101,9 @@ def _definitions(script: Path, name: str) -> CodeType:
     while binding := [node for node, code in others.items() if not names.isdisjoint(_stored(code))]:
         needed.update(binding)
         for statement in binding:
-            names.update(_loaded(others.pop(statement)))
+            names.update(globals_read(others.pop(statement)))
     return as_code([node for node in statements if node in needed])
 
 
 def _stored(code: CodeType) -> Iterator[str]:
     return (op.argval for op in dis.get_instructions(code) if op.opname == "STORE_NAME")
-
-
-def _loaded(code: CodeType) -> Iterator[str]:
-    """The global names that it reads, in its functions and classes too."""
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL"):
-            yield instruction.argval
-        elif isinstance(instruction.argval, CodeType):
-            yield from _loaded(instruction.argval)

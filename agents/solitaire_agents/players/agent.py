@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solitaire_agents.networks.network import Floats
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Identity, Profile
 from solitaire_envs import Game, Move, States
 from solitaire_envs.adapters.dialogue import allowed_moves
 
@@ -75,9 +75,9 @@ class Agent(ABC):
     def reset(self) -> None:  # noqa: B027
         """Called before each game, or each batch of games."""
 
-    def identity(self) -> str:
-        """As it now stands. It differs between agents that share a name, and not their moves."""
-        return self.profile.identity
+    def record(self) -> Identity:
+        """For a user's own agent, its code and settings as they now stand."""
+        return {}
 
     def for_another_game(self) -> "Agent":
         """A copy to play another game at the same time, with a memory of its own."""

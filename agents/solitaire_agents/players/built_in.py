@@ -12,7 +12,7 @@ from solitaire_agents.networks.network import Floats, Network, probabilities
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.search.planning import Planner
 from solitaire_agents.search.values import minding_deadlocks
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Profile
 from solitaire_envs import Game, States
 from solitaire_envs.game.game import position_of
 from solitaire_envs.game.states import episodes_of

@@ -42,7 +42,7 @@ class LoadedAgent(PinnedAgent):
         self._rules = rules
         # By the deal and the position that each expects next.
         self._games_in_play: dict[tuple[bytes, int], list[Agent]] = {}
-        if self.agent_for(rules or MOUNT_OLYMPUS).profile.trained_with.get("untrained"):
+        if self.agent_for(rules or MOUNT_OLYMPUS).profile.is_untrained:
             warnings.warn(f"{self.__name__} is untrained: its weights equal new ones", stacklevel=3)
 
     def __repr__(self) -> str:

@@ -20,10 +20,11 @@ from solitaire_agents.players.built_in import (
     SearchAgent,
     guided_planner,
 )
-from solitaire_agents.players.own import OwnAgent, own_name, stated_facts
-from solitaire_agents.players.profiles import network_profile, run_profile
+from solitaire_agents.players.own import OwnAgent, own_name
+from solitaire_agents.players.profiles import model_profile, network_profile, run_profile
 from solitaire_agents.search.planning import Planner, default_budget
 from solitaire_agents.search.solver import MAX_POSITIONS
+from solitaire_agents.storage.provenance import Profile, stated_facts
 from solitaire_agents.storage.runs import (
     PRETRAINED,
     Run,
@@ -33,7 +34,6 @@ from solitaire_agents.storage.runs import (
     runs_in_group,
     split_check,
 )
-from solitaire_agents.storage.summary import Profile
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError, as_whole
 from solitaire_envs.rules.importing import IMPORT_NAME, import_named
@@ -154,7 +154,7 @@ def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None)
 def _run_agent(name: str, run: Run, samples: bool, rules: Rules) -> Agent:
     spec, reward = checked_spec(run, rules), run.options["reward"]
     build = functools.partial(inference_network, spec, rules, reward, run.weights.arrays)
-    return PolicyAgent(run_profile(name, run, spec, rules, samples=samples), build, reward, samples)
+    return PolicyAgent(run_profile(name, run, spec, rules, samples), build, reward, samples)
 
 
 def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rules) -> Agent:
@@ -175,12 +175,17 @@ def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rule
         run, reward = dataclasses.replace(run, weights=guide, lineage=lineage), "win"
         checked_spec(dataclasses.replace(run, options=run.options | {"reward": reward}), rules)
     build = functools.partial(inference_network, spec, rules, reward, run.weights.arrays)
-    profile = run_profile(name, run, spec, rules, budget=budget)
+    profile = run_profile(name, run, spec, rules, False, budget)
     return SearchAgent(profile, functools.partial(guided_planner, build, budget))
 
 
 def _network_agent(
-    name: str, network: Any, stated: dict[str, Any], rules: Rules, samples: bool = False
+    name: str,
+    network: Any,
+    stated: dict[str, Any],
+    rules: Rules,
+    samples: bool = False,
+    least_steps: int = 0,
 ) -> PolicyAgent:
     """The agent of an `ActorCritic`, with a copy of its weights as they now stand."""
     spec, setup, weights = network.spec, network.setup, network.weights()
@@ -192,7 +197,7 @@ def _network_agent(
         raise InputError(
             f"{name} was made for {setup.rules.name}, and does not fit {rules.name}"
         ) from None
-    profile = network_profile(name, network, stated, rules, samples)
+    profile = network_profile(name, network, stated, rules, samples, least_steps)
     return PolicyAgent(profile, build, setup.reward, samples)
 
 
@@ -203,18 +208,9 @@ def _model_agent(
     if samples and not model.has_probabilities:
         raise InputError(f"{model.name} holds action values and no probabilities: drop +sample")
     if (network := model.our_network()) is not None:
-        return _network_agent(
-            name, network, {"env_steps": model.env_steps} | stated, rules, samples
-        )
+        return _network_agent(name, network, stated, rules, samples, model.env_steps)
     observation, layout = model.inputs_for(rules)
-    facts = {
-        "env_steps": model.env_steps,
-        "observation": observation,
-        "policy": type(model.policy).__name__,
-        "help": "",
-        "samples_moves": samples,
-    } | stated
-    profile = Profile(name, model.identity + "+sample" * samples, trained_with=facts)
+    profile = model_profile(name, model, stated, observation, samples)
     return ScoringAgent(
         profile, observation, functools.partial(model.logits, layout=layout), samples
     )

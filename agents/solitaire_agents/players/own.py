@@ -4,7 +4,7 @@ import contextlib
 import copy
 import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from solitaire_agents.networks.network import Floats
 from solitaire_agents.players.agent import Agent, Choice, Turn
 from solitaire_agents.players.turns import AnswerError
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Facts, Identity, Profile, stated_facts
 from solitaire_agents.workers.dispatch import travels_as_code
 from solitaire_agents.workers.identity import identity_of
 from solitaire_envs import Move, States
@@ -61,10 +61,9 @@ class OwnAgent(Agent):
             self.observation = check_choice("observation", observation, OBSERVATIONS)
         if isinstance(reward := getattr(agent, "reward", None), str):  # It may be a method.
             self.reward = check_choice("reward", reward, REWARDS)
-        facts = stated_facts(name, agent)
-        if self.plays_in_words or hasattr(agent, "observation"):
-            facts = {"observation": "text" if self.plays_in_words else self.observation, **facts}
-        super().__init__(Profile(name, trained_with=facts))
+        observation = self.observation if hasattr(agent, "observation") else None
+        facts = Facts(observation="text" if self.plays_in_words else observation)
+        super().__init__(Profile(name, facts=facts, stated=stated_facts(name, agent)))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A worker that can import the agent does so, which works even if it cannot be pickled."""
@@ -72,8 +71,13 @@ class OwnAgent(Agent):
             return super().__reduce_ex__(protocol)
         return _imported_agent, (self.name, self._source)
 
-    def identity(self) -> str:
-        return identity_of(self._agent)
+    def record(self) -> Identity:
+        options = {"observation": self.observation, "reward": self.reward}
+        return (
+            identity_of("agent", self._agent)
+            | options
+            | identity_of("trained_with", self.profile.stated)
+        )
 
     def for_another_game(self) -> Agent:
         try:
@@ -159,14 +163,6 @@ class OwnAgent(Agent):
         return texts
 
 
-def stated_facts(name: str, agent: object) -> dict[str, Any]:
-    """Its `trained_with`, as JSON will give it back."""
-    facts = getattr(agent, "trained_with", {})
-    if not isinstance(facts, Mapping):
-        raise InputError(f"{name}.trained_with must be a dict, not {facts!r}")
-    return dict(json.loads(json.dumps(dict(facts), default=_plain)))
-
-
 def fit_to_save(turns: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
     """A game's replies, turn by turn. If they are too large, the longest are cut first."""
     length = MAX_REPLY_CHARACTERS
@@ -185,10 +181,6 @@ def _ending(reply: str, length: int) -> str:
 
 def _imported_agent(name: str, source: str) -> OwnAgent:
     return OwnAgent(name, import_named("agent", source), source)
-
-
-def _plain(value: object) -> object:
-    return value.item() if isinstance(value, np.generic) else str(value)
 
 
 def _users_code(failure: str = "the agent failed") -> contextlib.AbstractContextManager[None]:

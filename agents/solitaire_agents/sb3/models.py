@@ -16,7 +16,7 @@ from solitaire_agents.networks.spec import find_network_spec
 from solitaire_agents.sb3.policy import SB3Policy
 from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.lineage import Lineage
-from solitaire_agents.workers.identity import identity_of
+from solitaire_agents.workers.identity import digest_of_value
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules, States, unpack_cards
 from solitaire_envs.adapters.wrapper import LAYOUTS, Layout
@@ -52,9 +52,11 @@ class SavedModel:
         normalizer = model.get_vec_normalize_env()
         saved = cls(name, archive.getvalue(), pickle.dumps(normalizer) if normalizer else b"")
         # An archive holds the time of day too.
-        saved.identity = identity_of(
+        saved.identity = digest_of_value(
             [model.policy.state_dict(), getattr(normalizer, "obs_rms", None)]
         )
+        if isinstance(model.policy, SB3Policy):
+            saved.policy.network.first_weights = model.policy.network.first_weights
         return saved
 
     def __getstate__(self) -> dict[str, Any]:
@@ -66,6 +68,7 @@ class SavedModel:
 
     @property
     def env_steps(self) -> int:
+        """A lower bound: `learn` starts its count again, and `set_parameters` leaves it alone."""
         return int(self._saved[0]["num_timesteps"])
 
     @property

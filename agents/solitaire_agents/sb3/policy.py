@@ -29,6 +29,7 @@ from solitaire_agents.networks.sampling import NO_MOVE, sample_moves
 from solitaire_agents.networks.spec import NETWORKS, find_network_spec
 from solitaire_agents.sb3.settings import PPOSettings
 from solitaire_agents.storage.lineage import read_lineage
+from solitaire_agents.workers.identity import digest_of_value
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
@@ -115,6 +116,7 @@ class SB3Policy(MaskableActorCriticPolicy):
         )
         if "weights" in description:
             network.load_weights(description["weights"])
+            network.first_weights = digest_of_value(network.module.state_dict())
         network.origin = read_lineage(description["origin"])
         self.adopt(network, lr_schedule(1))
 

@@ -52,6 +52,8 @@ class History:
     """The sum and the count of each metric that the learner has reported since the last check."""
     trained_on: list[int] = field(default_factory=list)
     """The deals that the learner has chosen to play, besides those of the run's own options."""
+    has_chosen_starts: bool = False
+    """Whether the learner or a callback has chosen where any game starts."""
     stopped_within: float | None = None
     """If the learner has asked to stop, the budget at the time. Only a larger one goes on."""
 

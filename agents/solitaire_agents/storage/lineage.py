@@ -11,6 +11,7 @@ from solitaire_envs.rules.deals import TRAINING_DEALS
 from solitaire_envs.text.deals import as_ranges, list_deals
 
 TRAINED, CHECKED, PICKED = ROLES = ("trained", "checked", "picked")
+LEARNER_EDITED = "its learner was edited during the run"
 
 
 class Use(NamedTuple):

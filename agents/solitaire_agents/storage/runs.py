@@ -26,7 +26,8 @@ from solitaire_agents.storage.checkpoints import (
     write_checkpoint,
 )
 from solitaire_agents.storage.files import write_atomically
-from solitaire_agents.storage.lineage import PICKED, TRAINED, Lineage, read_lineage
+from solitaire_agents.storage.lineage import LEARNER_EDITED, PICKED, TRAINED, Lineage, read_lineage
+from solitaire_agents.storage.provenance import stated_teachers
 from solitaire_agents.storage.weights import (
     Arrays,
     Weights,
@@ -41,7 +42,7 @@ from solitaire_envs.rules.deals import NAMED_SETS
 from solitaire_envs.rules.games import BENCHMARK_GAMES, is_built_in
 from solitaire_envs.text.deals import list_deals
 
-RUN_VERSION = 4
+RUN_VERSION = 5
 CONFIG_FILE = "config.json"
 CURVE_FILE = "curve.png"
 CHECKS_FOLDER = "checks"
@@ -83,6 +84,8 @@ class Run:
     check: str | int | None
     """Which weights were asked for: "last" or a check's steps. None for the best on validation."""
     lineage: Lineage
+    origin: Lineage
+    """That of its starting weights."""
 
     @property
     def version(self) -> str | None:
@@ -165,10 +168,14 @@ def read_config(folder: Path) -> StoredConfig:
 
 
 def read_run(folder: Path, check: str | None = None) -> Run:
-    config = rules, options, _, _ = read_config(folder)
-    weights = read_weights(folder / POLICY.weights) if check is None else _weights_at(folder, check)
-    weights = upgrade.weights(weights, rules, options["policy"])
+    config = rules, options, origin, _ = read_config(folder)
     checks = _read_checks(folder)
+    weights = (
+        read_weights(folder / POLICY.weights)
+        if check is None
+        else _weights_at(folder, check, checks)
+    )
+    weights = upgrade.weights(weights, rules, options["policy"])
     with reading(folder / POLICY.metrics):
         curve = _curve(checks)
         is_finished = Budget.of_policy(options).is_finished(checks)
@@ -178,7 +185,9 @@ def read_run(folder: Path, check: str | None = None) -> Run:
         asked_for = check if check in (None, LAST) else steps
         behind = [row for row in checks if check is None or int(row["env_steps"]) <= steps]
         lineage = _lineage(config, weights, steps, behind, asked_for)
-    return Run(str(folder), rules, options, curve, is_finished, weights, steps, asked_for, lineage)
+    return Run(
+        str(folder), rules, options, curve, is_finished, weights, steps, asked_for, lineage, origin
+    )
 
 
 def _curve(checks: list[Check]) -> list[tuple[int, float]]:
@@ -200,33 +209,37 @@ def _lineage(
         curve=curve,
         recipe=hashlib.sha256(recipe.encode()).hexdigest(),
         changed_weights=not is_unchanged,
-    ).with_teachers(*_teachers(options))
+    ).with_teachers(*_teachers(options, weights))
     if trained_on := weights.notes.get("trained_on"):
         lineage = lineage.with_use(TRAINED, rules, list_deals(trained_on, rules))
     picking = NAMED_SETS["validation"][: options["validation_deals"]]
     return lineage.with_use(PICKED, rules, picking if check is None and len(checks) > 1 else ())
 
 
-def _teachers(options: dict[str, Any]) -> list[str]:
+def _teachers(options: dict[str, Any], weights: Weights) -> list[str]:
     teachers = []
     if options["deals"] is not None:
         teachers.append(f"trained on the deals {options['deals']:.60}")
-    if options.get("has_callback"):
-        teachers.append("trained with a callback")
+    if weights.notes.get("has_chosen_starts"):
+        teachers.append("trained from chosen starts")
     if len(options.get("learner_code", ())) > 1:
-        teachers.append("its learner was edited during the run")
-    return [*teachers, options["teacher"]] if options.get("teacher") else teachers
+        teachers.append(LEARNER_EDITED)
+    return teachers + stated_teachers(options.get("trained_with", {}))
 
 
-def _weights_at(folder: Path, check: str) -> Weights:
+def _weights_at(folder: Path, check: str, checks: list[Check]) -> Weights:
+    """The weights of the check that is named by its steps, or as the last."""
     names = (file.stem for file in (folder / CHECKS_FOLDER).glob("*.safetensors"))
     kept = sorted(int(name) for name in names if name.isdecimal())
-    if check == LAST:
-        return read_weights(check_file(folder, kept[-1])) if kept else upgrade.last_weights(folder)
-    if check not in map(str, kept):
-        choices = ", ".join([*map(str, kept), LAST])
-        raise InputError(f"{folder} kept no weights at {check!r}: choose from {choices}")
-    return read_weights(check_file(folder, int(check)))
+    if check == LAST and not (kept and checks):
+        return upgrade.last_weights(folder)
+    steps = str(checks[-1]["env_steps"]) if check == LAST else check
+    if steps not in map(str, kept):
+        choices = ", ".join(map(str, kept)) + ("" if check == LAST else f", {LAST}")
+        raise InputError(
+            f"{folder} kept no weights at {steps!r}: choose from {choices.lstrip(', ')}"
+        )
+    return read_weights(check_file(folder, int(steps)))
 
 
 def _read_checks(folder: Path) -> list[Check]:

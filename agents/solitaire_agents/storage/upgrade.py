@@ -5,7 +5,10 @@
 | run folder 1 | the games in progress, and a script's name for a class that is in one |
 | run folder 2 | the weights of each check, and each process's state packed as one |
 | run folder 3 | a lineage, names for the random streams, and a second stage's finalists |
+| run folder 4 | a note of chosen starts, a learner's whole `trained_with`, and its source digest |
 | results 1 | a lineage for each agent |
+| results 2 | our facts apart from the user's, and an agent's identity in full |
+| benchmark folder 1 | a method's identity in full |
 | a callback's .zip, up to run folder 3 | a policy that is described in plain data |
 """
 
@@ -18,7 +21,7 @@ import io
 import json
 import pickle
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +35,8 @@ from solitaire_agents.storage.checkpoints import (
     read_checkpoint,
 )
 from solitaire_agents.storage.files import write_atomically
-from solitaire_agents.storage.lineage import Lineage
+from solitaire_agents.storage.lineage import LEARNER_EDITED, Lineage, read_lineage
+from solitaire_agents.storage.provenance import BYTECODE, Facts
 from solitaire_agents.storage.weights import (
     Arrays,
     Weights,
@@ -71,8 +75,24 @@ _OUR_NETWORKS = {
 
 
 def config(stored: Stored, folder: Path) -> Stored:
-    if stored["version"] > 3:
-        return stored
+    if stored["version"] < 4:
+        stored = _config_4(stored, folder)
+    return _config_5(stored) if stored["version"] < 5 else stored
+
+
+def _config_5(stored: Stored) -> Stored:
+    options, origin = dict(stored["options"]), read_lineage(stored["origin"])
+    if stated := {key: options.pop(key) for key in ("teacher", "help") if key in options}:
+        options["trained_with"] = stated
+    if options.get("has_callback"):  # It may have chosen the starts.
+        origin = origin.with_teachers("trained with a callback")
+    if bytecode := options.pop("learner_code", None):
+        options["learner_bytecode"] = bytecode  # It still tells one group's seeds from another's.
+        origin = origin.with_teachers(LEARNER_EDITED) if len(bytecode) > 1 else origin
+    return stored | {"options": options, "origin": dataclasses.asdict(origin)}
+
+
+def _config_4(stored: Stored, folder: Path) -> Stored:
     options = _OPTIONS_IN_EFFECT | dict(stored["options"])
     options["policy_options"] = dict(options.get("policy_options") or {})
     if options["policy"] == "moves":
@@ -222,17 +242,36 @@ def process_state(stored: Stored, as_made: Callable[[], Stored], is_our_learner:
 
 
 def summary(stored: Stored) -> Stored:
+    profiles = list(map(dict, stored["profiles"]))
+    if stored["version"] < 2:
+        profiles = list(map(_with_a_lineage, profiles))
+    if stored["version"] < 3:
+        profiles = list(map(with_facts_apart, profiles))
+    return stored | {"profiles": profiles}
+
+
+def with_facts_apart(profile: Stored) -> Stored:
+    """Our facts shared `trained_with` with the user's, and only our networks had a lineage."""
+    stated, facts = dict(profile["trained_with"]), {}
+    profile.pop("identity_after", None)
+    if profile.get("lineage"):
+        for key in ("env_steps", "teacher", "untrained"):
+            stated.pop(key, None)
+        if {"policy", "samples_moves"} <= stated.keys():
+            facts = {key: stated.pop(key) for key in vars(Facts()) if key in stated}
+    return profile | {"facts": facts, "stated": stated}
+
+
+def method(stored: Stored) -> Stored:
+    """A method.json. Its identities were digests of bytecode, which compare only to each other."""
     if stored["version"] > 1:
         return stored
-    return stored | {"profiles": [_profile(dict(profile)) for profile in stored["profiles"]]}
+    records = [{BYTECODE: f"#{digest}"} for digest in stored["identities"]]
+    mended = ["its code changed after an error"] if stored["was_mended"] else []
+    return stored | {"identities": records, "assumed_same": mended}
 
 
-def resumed_profile(before: str, facts: Mapping[str, Any]) -> Stored:
-    """Results 1 kept no identity for a user's own agent, so a resume cannot tell if it changed."""
-    return dict(facts) if before else {**facts, "same agent in all games": "unknown"}
-
-
-def _profile(stored: Stored) -> Stored:
+def _with_a_lineage(stored: Stored) -> Stored:
     """Only a run had a recipe. Its steps were those of its own best check, and no ancestor's."""
     curve, recipe = stored.pop("curve"), stored.pop("recipe")
     if not recipe:

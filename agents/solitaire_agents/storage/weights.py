@@ -23,7 +23,7 @@ class Weights:
     arrays: Arrays = field(repr=False)
     digest: str
     notes: dict[str, Any] = field(repr=False)
-    """Any of "env_steps", "games", "fingerprint" and "trained_on"."""
+    """Any of "env_steps", "games", "fingerprint", "trained_on" and "has_chosen_starts"."""
     where: str
     """Its file, for messages."""
 

@@ -1,7 +1,8 @@
 """Training. launch.py starts each run, and loop.py calls its learner's `advance`."""
 
-from collections.abc import Callable
+import importlib
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from solitaire_agents.extras import needs_extra
@@ -13,11 +14,10 @@ def train(options: TrainOptions, *, progress: bool = True, callback: Any = None)
 
     `callback` is what Stable-Baselines3's `learn` takes: one of its callbacks, or a list of them.
     """
-    return import_trainer()(options, progress, callback)
+    return Path(import_trainer().launch(options, progress, callback))
 
 
-def import_trainer() -> Callable[[TrainOptions, bool, Any], Path]:
-    """Import what trains, or say which extra is missing. Nothing asks for torch until now."""
+def import_trainer() -> ModuleType:
+    """Import launch.py, or say which extra is missing. Nothing asks for torch until now."""
     with needs_extra("train"):
-        from solitaire_agents.training.launch import launch
-    return launch
+        return importlib.import_module("solitaire_agents.training.launch")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from solitaire_agents.storage.packing import as_records
 from solitaire_agents.training.run_config import RunConfig
-from solitaire_envs.adapters.starts import Pool
+from solitaire_envs.adapters.starts import Pool, Starts
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 from solitaire_envs.engine.episode import EPISODE
 from solitaire_envs.rules.deals import TRAINING_DEALS
@@ -19,7 +19,7 @@ _SEEDS = 2**62  # Env i is seeded with seed + i, so nearby seeds would share dea
 
 
 class TrainingEnvs(SolitaireVectorEnv):
-    """The native vector env. It also notes its wins and its deals, and can be saved."""
+    """The native vector env. It also notes its steps, wins and starts, and can be saved."""
 
     def __init__(
         self, config: RunConfig, count: int, observation: str, rng: np.random.Generator
@@ -35,15 +35,31 @@ class TrainingEnvs(SolitaireVectorEnv):
         )
         self.recent_wins: deque[bool] = deque(maxlen=_RECENT_GAMES)
         self._known_deals, self._chosen_deals = {0, *(config.deals or ())}, set[int]()
+        self._new_steps, self.has_chosen_starts = 0, False
         self.reset(seed=int(rng.integers(_SEEDS)))
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        observed = super().reset(seed=seed, options=options)
+        self.has_chosen_starts |= not {"deal", "game", "states"}.isdisjoint(options or ())
+        return observed
+
+    def set_starts(self, starts: Starts | None, weights: ArrayLike | None = None) -> None:
+        super().set_starts(starts, weights)
+        self.has_chosen_starts |= starts is not None
 
     def step(self, actions: ArrayLike) -> Any:
         stepped = _, _, terminated, _, info = super().step(actions)
+        self._new_steps += self.num_envs
         if "final_info" in info:
             self.recent_wins.extend(info["final_info"]["is_success"][terminated].tolist())
         deals = info["deal"][info["deal"] < TRAINING_DEALS.start]
         self._chosen_deals.update(deals.tolist())
         return stepped
+
+    def take_steps(self) -> int:
+        """The env steps since the last call."""
+        steps, self._new_steps = self._new_steps, 0
+        return steps
 
     def take_chosen_deals(self) -> list[int]:
         """The deals that a learner or a callback has chosen, if no earlier call has given them."""

@@ -103,6 +103,7 @@ class Loop:
         history.steps = int(min(steps, self._phase.max_steps))
         for report in reports:
             history.trained_on += report.chosen_deals
+            history.has_chosen_starts |= report.has_chosen_starts
             if report.asks_to_stop:
                 history.stopped_within = self._budget.total
             self._log.record(report.metrics)

@@ -33,8 +33,8 @@ from solitaire_agents.storage.checkpoints import (
     write_metrics,
 )
 from solitaire_agents.storage.files import write_atomically, write_unless_open
+from solitaire_agents.storage.provenance import Profile
 from solitaire_agents.storage.runs import CURVE_FILE, check_file, read_run
-from solitaire_agents.storage.summary import Profile
 from solitaire_agents.storage.weights import Arrays, weights_file
 from solitaire_agents.training.distributed import ProcessGroup
 from solitaire_agents.training.run_config import LEARNERS, RunConfig
@@ -137,6 +137,8 @@ class PolicyPhase(Phase):
         notes = {"env_steps": history.steps, "fingerprint": self._fingerprint}
         if history.trained_on:
             notes["trained_on"] = as_ranges(sorted(set(history.trained_on)))
+        if history.has_chosen_starts:
+            notes["has_chosen_starts"] = True
         content, file = weights_file(policy.weights(), notes), check_file(folder, history.steps)
         file.parent.mkdir(exist_ok=True)
         write_atomically(file, content)

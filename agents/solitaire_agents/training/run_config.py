@@ -10,9 +10,11 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
+from solitaire_agents.networks.inference import check_rebuilds_from_script
 from solitaire_agents.networks.naming import find_named, short_name
 from solitaire_agents.networks.spec import NetworkSpec, find_network_spec
 from solitaire_agents.sb3.settings import PPO_SETTINGS
+from solitaire_agents.storage.provenance import stated_facts
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.resolving import as_keywords
 from solitaire_envs import Rules
@@ -79,6 +81,7 @@ def run_config_of(options: TrainOptions, callback: Any = None) -> RunConfig:
         _callback_maker(options, callback),
     )
     _check_learner(config)
+    check_rebuilds_from_script(config.spec, config.env_setup)
     return config
 
 
@@ -90,8 +93,7 @@ def _check_learner(config: RunConfig) -> None:
             f"the learner {name} must be a class with {', '.join(_METHODS)}: "
             + (f"it lacks {' and '.join(missing)}" if missing else "it is not a class")
         )
-    if not isinstance(facts := getattr(learner, "trained_with", {}), Mapping):
-        raise InputError(f"{name}.trained_with must be a dict, not {facts!r}")
+    stated_facts(str(name), learner)
     signature = inspect.signature(learner)
     if config.make_callbacks and "callback" not in signature.parameters:
         raise InputError(f"the learner {name} takes no callback")

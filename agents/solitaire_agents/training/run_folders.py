@@ -18,6 +18,7 @@ from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.checkpoints import GUIDE
 from solitaire_agents.storage.files import claim, claim_fresh, holds_work
 from solitaire_agents.storage.lineage import CHECKED, TRAINED
+from solitaire_agents.storage.provenance import stated_facts
 from solitaire_agents.storage.runs import (
     CONFIG_FILE,
     StoredConfig,
@@ -32,7 +33,7 @@ from solitaire_agents.storage.runs import (
 from solitaire_agents.training.loop import run_progress
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.run_config import LEARNERS, RunConfig
-from solitaire_agents.workers.identity import identity_of
+from solitaire_agents.workers.identity import digest_of_value, identity_of
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.deals import NAMED_SETS
@@ -158,13 +159,13 @@ def _as_flags(options: Mapping[str, Any]) -> str:
 def _notes(config: RunConfig) -> dict[str, Any]:
     """What a run's config says besides its options."""
     notes: dict[str, Any] = {"has_callback": True} if config.make_callbacks else {}
-    facts = getattr(config.learner_class, "trained_with", {})
-    notes |= {name: str(facts[name]) for name in ("teacher", "help") if name in facts}
+    if stated := stated_facts(config.learner_name, config.learner_class):
+        notes["trained_with"] = stated
     # So that an edited class is not taken for another seed of the same one.
     if config.learner_name not in LEARNERS:
-        notes["learner_code"] = [identity_of(config.learner_class)]
+        notes["learner_code"] = [digest_of_value(identity_of("learner", config.learner_class))]
     if config.spec.name not in NETWORKS:
-        notes["policy_code"] = identity_of(config.spec.network_class)
+        notes["policy_code"] = digest_of_value(identity_of("policy", config.spec.network_class))
     if config.deals is not None:
         notes["deals_digest"] = hashlib.sha256(repr(config.deals).encode()).hexdigest()
     return notes
@@ -181,6 +182,11 @@ def _changes(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> dict[
             changes["learner_code"] = code + now["learner_code"]
             message = f"{now['learner']} has been edited since {folder} was begun: results say so"
             warnings.warn(message, stacklevel=1)
+    elif "learner_code" in now:
+        message = (
+            f"{folder} cannot tell whether {now['learner']} has been edited since it was begun"
+        )
+        warnings.warn(message, stacklevel=1)
     if (budget := before["steps"] or before["minutes"]) != (now["steps"] or now["minutes"]):
         changes["extended_from"] = [*before.get("extended_from", ()), budget]
         # A guide belongs to the weights that it started from, so a new one is fitted.

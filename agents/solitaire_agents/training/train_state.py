@@ -40,6 +40,7 @@ class RoundReport(NamedTuple):
     steps: int
     metrics: dict[str, float]
     chosen_deals: list[int]
+    has_chosen_starts: bool
     asks_to_stop: bool
 
 
@@ -86,7 +87,11 @@ class TrainState:
         if len(metrics) > _MOST_METRICS:
             raise InputError(f"{name} reports more metrics than the limit of {_MOST_METRICS:,}")
         numbers = {key: self._checked_metric(key, value) for key, value in metrics.items()}
-        return RoundReport(int(steps), numbers, self.envs.take_chosen_deals(), asks_to_stop)
+        envs = self.envs
+        steps = max(int(steps), envs.take_steps())  # It may have stepped `States` of its own too.
+        return RoundReport(
+            steps, numbers, envs.take_chosen_deals(), envs.has_chosen_starts, asks_to_stop
+        )
 
     def _checked_metric(self, name: object, value: Any) -> float:
         reports = f"{self._config.learner_name} reports"
@@ -147,6 +152,7 @@ class TrainState:
         self.envs.load_state_dict(state["envs"])
         with self._learners_code():
             self.learner.load_state_dict(state["learner"])
+        self.envs.take_steps()  # Any that it took as it was made were counted the first time.
         for param, grad in zip(self.policy.parameters(), state["gradients"], strict=True):
             param.grad = None if grad is None else torch.empty_like(param).copy_(grad)
         self.policy.set_modes(state["modes"])

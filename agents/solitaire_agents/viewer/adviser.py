@@ -63,7 +63,7 @@ class Adviser:
         game, end = self._states.game(0), self._states.ends[0]
         advice: Advice = {
             "agent": self._name,
-            "trainedOn": agent.profile.trained_with.get("trained_on"),
+            "trainedOn": agent.profile.facts.trained_on,
             "move": None,
             "end": ENDINGS.get(end),
         }

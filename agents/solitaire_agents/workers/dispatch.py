@@ -2,20 +2,16 @@
 
 import contextlib
 import contextvars
-import functools
-import importlib.metadata
 import inspect
 import io
 import itertools
 import pickle
 import re
 import sys
-import sysconfig
 import traceback
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeAlias, TypeVar
 
@@ -23,6 +19,7 @@ import cloudpickle
 
 from solitaire_agents.workers import interrupts
 from solitaire_agents.workers.processes import MAX_WORKERS, Pool, local_workers
+from solitaire_agents.workers.user_code import is_users_own
 from solitaire_envs.errors import InputError, as_whole
 
 Item = TypeVar("Item")
@@ -34,7 +31,6 @@ _Outcome: TypeAlias = tuple[list[Any], BaseException | None, str]
 
 _POLL_SECONDS = 1.0
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the next.
-_OUR_PACKAGES = ("solitaire_envs", "solitaire_agents")
 # Without a host, Dask would pick an address or start a cluster of its own.
 _ADDRESS = re.compile(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", re.ASCII)
 _LAST_PORT = 65535
@@ -158,20 +154,3 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
 def travels_as_code(module: str) -> bool:
     """While work is being packed: whether this module's code goes with it."""
     return _is_sending_code.get() and is_users_own(sys.modules[module])
-
-
-def is_users_own(module: ModuleType) -> bool:
-    file = Path(getattr(module, "__file__", None) or "")
-    if file.suffix != ".py" or module.__name__.partition(".")[0] in _OUR_PACKAGES:
-        return False
-    if {"site-packages", "dist-packages"} & set(file.parts):
-        return False
-    is_installed = any(file in _installed_in(folder) for folder in file.parents)
-    return not is_installed and not file.is_relative_to(sysconfig.get_path("stdlib"))
-
-
-@functools.cache
-def _installed_in(folder: Path) -> set[Path]:
-    """The files that an installer has put in a folder, as `pip install --target` does."""
-    distributions = map(importlib.metadata.Distribution.at, folder.glob("*.dist-info"))
-    return {folder / file for distribution in distributions for file in distribution.files or ()}

@@ -1,6 +1,5 @@
 """The entries that ship, a file each. benchmarks/references.py makes them."""
 
-import dataclasses
 import io
 import json
 from pathlib import Path
@@ -10,7 +9,8 @@ import numpy as np
 from solitaire_agents.benchmarking.entries import Entry
 from solitaire_agents.evaluation.protocol import SEED
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.storage.summary import read_profile
+from solitaire_agents.storage import upgrade
+from solitaire_agents.storage.provenance import profile_fields, read_profile
 
 FOLDER = Path(__file__).parent
 
@@ -24,7 +24,7 @@ def as_file(entry: Entry) -> bytes:
     index, outcomes = [], []
     for game, seeds in entry.scores.items():
         for seed, score in seeds.items():
-            index.append([game, seed, dataclasses.asdict(score.profile)])
+            index.append([game, seed, profile_fields(score.profile)])
             outcomes.append(score.outcomes.copy())
             outcomes[-1]["seconds"] = score.mean_seconds  # Each game's own would not compress.
     file = io.BytesIO()
@@ -37,5 +37,7 @@ def _read(file: Path) -> Entry:
     with np.load(file) as stored:
         index, outcomes = json.loads(stored["index"].item()), stored["outcomes"]
     for (game, seed, profile), played in zip(index, outcomes, strict=True):
-        scores.setdefault(game, {})[seed] = Score(read_profile(profile), SEED, played)
+        scores.setdefault(game, {})[seed] = Score(
+            read_profile(upgrade.with_facts_apart(profile)), SEED, played
+        )
     return Entry(file.stem, scores)

@@ -14,6 +14,7 @@ from solitaire_agents.evaluation.reports.words import (
     span,
 )
 from solitaire_agents.evaluation.scoreboard import Difference, Row, Scoreboard
+from solitaire_agents.storage.provenance import in_words
 
 _ENOUGH_SEEDS = 5
 _WARNINGS = {
@@ -32,7 +33,7 @@ def conclusions(results: Scoreboard, most_pairs: int | None = None) -> Iterator[
     for row in ranking:
         yield from _warnings(row)
     if best.win_rate > 0:
-        yield from map(_in_words, itertools.islice(results.neighbours(), most_pairs))
+        yield from map(_difference_in_words, itertools.islice(results.neighbours(), most_pairs))
 
 
 def _lead(ranking: list[Row]) -> str:
@@ -44,7 +45,7 @@ def _lead(ranking: list[Row]) -> str:
     return f"The agent {leaders[0]} {verb} {percent(win_rate)}."
 
 
-def _in_words(pair: Difference) -> str:
+def _difference_in_words(pair: Difference) -> str:
     if pair.value == 0:
         return f"{pair.first} and {pair.second} are level."
     chance = "which is beyond chance" if pair.is_beyond_chance else "which could be chance"
@@ -77,9 +78,12 @@ def standing(results: Scoreboard) -> Iterator[str]:
     else:
         yield f"Follows {protocol}."
     lineages = {name: score.profile.lineage for name, score in results.items()}
-    if unknown := [name for name, it in lineages.items() if it and not it.is_whole]:
+    if unknown := [name for name, lineage in lineages.items() if lineage and not lineage.is_whole]:
         names = listed(unknown)
-        yield f"Some training of {names} was not recorded: its steps and deals are unknown."
+        yield f"Some training of {names} was not recorded: its steps are a lower bound."
+    for name, score in results.items():
+        if changes := score.profile.assumed_same:
+            yield f"{name} is assumed to be one agent, though it changed: {in_words(changes)}."
 
 
 def notes(results: Scoreboard) -> Iterator[str]:
@@ -87,16 +91,16 @@ def notes(results: Scoreboard) -> Iterator[str]:
     yield from standing(results)
     yield from _ceiling_notes(results)
     yield from _group_notes(results)
-    stated = [score.profile.trained_with for score in results.values()]
+    all_facts = [score.profile.facts for score in results.values()]
     yield from dict.fromkeys(
-        f"The {it.get('policy')!r} policy {it['method']}." for it in stated if "method" in it
+        f"The {facts.policy!r} policy {facts.method}." for facts in all_facts if facts.method
     )
-    for score, facts in zip(results.values(), stated, strict=True):
+    for score, facts in zip(results.values(), all_facts, strict=True):
         if illegal := score.ends["illegal"]:
-            in_words = facts.get("observation") == "text"
-            cause = "replies with no allowed move" if in_words else "a move that its mask forbids"
+            in_text = score.share_refused is not None
+            cause = "replies with no allowed move" if in_text else "a move that its mask forbids"
             yield f"The agent {score.name} lost {illegal:,} by {cause}."
-        if options := facts.get("trained_under"):
+        if options := facts.trained_under:
             yield f"The agent {score.name} was trained under other rule options: {options}."
 
 

@@ -20,7 +20,7 @@ from solitaire_agents.evaluation.reports.words import (
 from solitaire_agents.evaluation.scoreboard import Difference, Row, Scoreboard, scores_of
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.storage.budget import SECONDS_A_MINUTE
-from solitaire_agents.storage.summary import Profile
+from solitaire_agents.storage.provenance import Profile
 from solitaire_envs.errors import one_line
 from solitaire_envs.text.saved_games import GAME_ENDS, Fields
 
@@ -111,27 +111,30 @@ def differences(pairs: Iterable[Difference]) -> Table:
 def methods(results: Scoreboard) -> Table:
     rows = []
     for score in results.ranked_scores():
-        facts, lineage = _facts(score.profile), score.profile.lineage
-        row = {"agent": score.name, "search positions": _fact(score.profile.budget, "")}
-        if facts:
-            row |= {title: _fact(facts.get(key)) for key, title in _TRAINING_COLUMNS.items()}
+        profile, lineage = score.profile, score.profile.lineage
+        known = {key: fact for key, fact in _known(profile).items() if key not in _IN_THE_NOTES}
         if lineage and not lineage.is_whole:
-            row["env steps"] = f"at least {lineage.env_steps:,}" if lineage.env_steps else "unknown"
-        for key in (it for it in facts if it not in (*_TRAINING_COLUMNS, *_IN_THE_NOTES)):
-            row.setdefault(
-                _OTHER_TITLES.get(key, one_line(key).replace("_", " ")), _fact(facts[key], "")
+            known["env_steps"] = (
+                f"at least {lineage.env_steps:,}" if lineage.env_steps else "unknown"
             )
-        if facts or score.profile.budget:
+        facts = profile.with_stated(known)
+        row = {"agent": score.name, "search positions": _fact(profile.budget, "")}
+        if facts:
+            row |= {title: _fact(facts.pop(key, None)) for key, title in _TRAINING_COLUMNS.items()}
+        for key, fact in facts.items():
+            title = _OTHER_TITLES.get(key, one_line(key).replace("_", " "))
+            row[f"stated {title}" if title in row else title] = _fact(fact, "")
+        if any(row[title] for title in row if title != "agent"):
             rows.append(row)
     return Table("Training and search", rows)
 
 
-def _facts(profile: Profile) -> Fields:
-    facts, lineage = dict(profile.trained_with), profile.lineage
+def _known(profile: Profile) -> Fields:
+    known, lineage = profile.known, profile.lineage
     if lineage and lineage.recipe:  # It is a run.
         minutes = round(lineage.cpu_seconds / SECONDS_A_MINUTE, 1)
-        facts["cpu_minutes"] = minutes if lineage.is_whole else "unknown"
-    return facts
+        known["cpu_minutes"] = minutes if lineage.is_whole else "unknown"
+    return known
 
 
 def _fact(value: object, missing: str = "not stated") -> str:
@@ -139,6 +142,8 @@ def _fact(value: object, missing: str = "not stated") -> str:
         return missing
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
     return f"{value:,}" if isinstance(value, int) else one_line(value) or "none"
 
 
@@ -176,14 +181,13 @@ def as_csv(results: Scoreboard) -> str:
         row = {"agent": score.name, "kind": "agent", **score_fields(score)}
         del row["ends"]
         row |= {f"ended_{end}": count for end, count in score.ends.items()}
-        row |= {key: score.profile.trained_with.get(key) for key in _TRAINING_COLUMNS}
-        row["search_positions"] = score.profile.budget
+        profile, lineage = score.profile, score.profile.lineage
+        row |= dict.fromkeys(_TRAINING_COLUMNS) | {"search_positions": profile.budget}
         row |= dict.fromkeys(_OUR_OTHER_FACTS) | {"note": ", ".join(remarks(score))}
-        row |= {key: it for key, it in _facts(score.profile).items() if row.get(key) is None}
-        lineage = score.profile.lineage
-        rows.append(
-            row | {"unrecorded_training": "unknown" if lineage and not lineage.is_whole else None}
-        )
+        row |= _known(profile)
+        row["unrecorded_training"] = "unknown" if lineage and not lineage.is_whole else None
+        row["assumed_same"] = "; ".join(profile.assumed_same)
+        rows.append(profile.with_stated(row))
     for name, group in results.groups.items():
         fields = group_fields(group)
         members = "; ".join(fields.pop("members"))

@@ -44,7 +44,7 @@ def listed(items: Sequence[str]) -> str:
 
 
 def scores_that_are(state: str, row: Row) -> list[Score]:
-    return [score for score in scores_of(row) if score.profile.trained_with.get(state) is True]
+    return [score for score in scores_of(row) if score.profile.known.get(state)]
 
 
 def remarks(row: Row) -> list[str]:
@@ -56,7 +56,7 @@ def remarks(row: Row) -> list[str]:
     for role, remark in _SEEN.items():
         if count := max(score.deals_seen.get(role, 0) for score in scores_of(row)):
             found.append(remark.format(count))
-    games = (score.profile.trained_with.get("trained_on") for score in scores_of(row))
+    games = (score.profile.facts.trained_on for score in scores_of(row))
     found += dict.fromkeys(f"trained on {one_line(game)}" for game in games if game)
     return found
 
