@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecMonitor
 
@@ -162,3 +163,31 @@ def test_no_one_changed_entry_lets_an_impossible_position_reach_a_kernel():
         spoiled[0, place] = rng.choice([-128, -1, 61, 127])
         with pytest.raises(InputError, match="row 0"):
             network(spoiled, masks[:1])
+
+
+def test_a_move_off_the_shortlist_is_passed_over_and_pulls_on_no_weight():
+    envs, observations, masks = under_way("CastleMount-v0")
+    network = ActorCritic(envs, init="pretrained-v3")
+    rows, actions, *_ = network(envs.states)
+    is_off = masks.clone()
+    is_off[rows, actions] = False
+    log_probs = network(observations, masks)[0].log_softmax(1)[is_off]
+    torch.testing.assert_close(log_probs, torch.full_like(log_probs, -20), atol=1e-3, rtol=0)
+    log_probs.mean().backward()
+    assert network.module.heads.weight.grad.abs().max() < 1e-4
+    returns = network.action_values(observations, masks)
+    lowest = returns.where(masks & ~is_off, torch.inf).amin(1, keepdim=True)
+    gaps = (lowest - returns)[is_off]
+    assert 0 < gaps.min() <= gaps.max() < 0.1
+
+
+def test_a_state_dict_that_names_no_reward_loads_and_plays_as_it_did():
+    stored = load_file(Path(__file__).parents[1] / "fixtures/actor-critic-v1.safetensors")
+    network = ActorCritic(gym.make(TINY, **CARDS), "tokens", width=4)
+    network.load_state_dict(stored)
+    assert evaluate(TINY, {"it": network}, "1-4")["it"].outcomes["moves"].tolist() == [
+        9,
+        7,
+        151,
+        50,
+    ]

@@ -96,11 +96,23 @@ def test_a_saved_model_needs_nothing_of_the_run_that_it_started_from(tiny_run):
     assert facts["env_steps"] == 512 + 16
 
 
-@pytest.mark.parametrize("count", [1, 7, 256, 5000])
+@pytest.mark.parametrize("count", [1, 7, 256, 1031, 4993])
 def test_the_settings_suit_any_number_of_envs(count):
     settings = SB3Policy.settings(SB3VecEnv(TINY, count, **CARDS))
-    assert settings["n_steps"] * count >= 4000
-    assert settings["n_steps"] * count % settings["batch_size"] == 0
+    rollout, size = settings["n_steps"] * count, settings["batch_size"]
+    assert rollout >= 4000
+    assert size == pytest.approx(256, abs=20)
+    assert (rollout % size or size) > 150
+
+
+def test_a_model_loads_with_the_keywords_that_made_it_and_no_others():
+    envs = SB3VecEnv(TINY, 2, **CARDS)
+    same, again, other = (SB3Policy.settings(envs, init=f"pretrained-v{n}") for n in (2, 2, 3))
+    MaskablePPO(SB3Policy, envs, **same).save("model")
+    assert MaskablePPO.load("model", envs, **again).policy.network.origin.env_steps > 0
+    other["policy_kwargs"]["network"]["origin"] = same["policy_kwargs"]["network"]["origin"]
+    with pytest.raises(ValueError, match="do not equal"):
+        MaskablePPO.load("model", envs, **other)
 
 
 @pytest.mark.parametrize("kind", [None, pytest.param(SubprocVecEnv, marks=pytest.mark.slow)])

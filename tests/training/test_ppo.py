@@ -1,4 +1,5 @@
 import multiprocessing
+import signal
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from stable_baselines3.common.logger import Logger
 
 from processes import PATIENCE
 from solitaire_agents import SB3VecEnv, TrainOptions, evaluate, train
+from solitaire_agents.networks.spec import NETWORKS
 from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.runs import read_run
 
@@ -127,6 +129,42 @@ def test_soap_and_the_dropping_of_games_resume_exactly(tiny):
     )
     assert read_run(resumed, "last").weights.digest == read_run(unbroken, "last").weights.digest
     assert read_history(resumed, POLICY).checks[-1]["rollout/dropped"] > 0
+
+
+@pytest.mark.parametrize(
+    ("policy", "stops"),
+    [
+        ("moves", [41]),
+        *(
+            pytest.param(policy, [1, 2, 39, 40, 41, 42, 79, 80, 81], marks=pytest.mark.slow)
+            for policy in NETWORKS
+        ),
+    ],
+)
+def test_a_resume_is_exact_around_the_updates_at_which_soap_renews_its_axes(policy, stops):
+    def last_weights(out, stops):
+        def interrupt(model):
+            if model.num_timesteps // 8 in stops:
+                signal.raise_signal(signal.SIGINT)
+
+        sizes = {"steps": 8 * (last + 3), "envs": 4, "rollout_steps": 2, "batch_size": 8}
+        options = TrainOptions(
+            game=GAME, policy=policy, checks=1, validation_deals=1, out=out, resume=True, **sizes
+        )
+        for _ in stops:
+            with pytest.raises(KeyboardInterrupt):
+                train(options, callback=Calling(rollout_end=interrupt))
+        return read_run(train(options), "last").weights.digest
+
+    last = stops[-1]
+    assert last_weights("stopped", stops) == last_weights("unbroken", [])
+
+
+def test_soap_refuses_a_device_that_has_no_eigenvectors(tiny, monkeypatch):
+    monkeypatch.setattr(torch.nn.Parameter, "is_mps", True, raising=False)
+    with pytest.raises(ValueError, match="give --optimizer adam"):
+        train(TrainOptions(game=GAME, out="run", **tiny))
+    assert not Path("run/config.json").exists()
 
 
 def test_sb3s_own_callbacks_work_with_an_env_that_shows_the_policys_observation(tiny):

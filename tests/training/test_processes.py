@@ -9,11 +9,14 @@ import subprocess
 import sys
 import time
 import traceback
+import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 from agent_support import flags
@@ -23,7 +26,9 @@ from processes import PATIENCE, python, wait_until, waiting_workers
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.runs import read_run
+from solitaire_agents.training import distributed
 from solitaire_agents.training.resolving import resolve
+from solitaire_agents.training.train_state import trained_tensors
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
 
@@ -93,6 +98,18 @@ def test_buffers_are_averaged_too():
     options = {"policy": Layered, "policy_options": {"layer": "batch_norm"}, "steps": 4}
     run = train(dataclasses.replace(TROUBLED, learner="own_learners:Averaging", **options))
     np.testing.assert_allclose(last_weights(run).arrays["layer.running_mean"], 2 * 1.5)
+
+
+def test_what_is_averaged_is_all_that_can_change_however_long_its_list():
+    constants = torch.nn.Module()
+    constants.register_buffer("sparse", torch.eye(2).to_sparse())
+    constants.register_buffer("view", torch.zeros(2).expand(2, 2))
+    constants.register_buffer("unsaved", torch.zeros(2), persistent=False)
+    population = [None] * 150 + [[torch.nn.Linear(1, 1, bias=False)] for _ in range(300)] + [0]
+    memory = [(torch.zeros(1), 0.0) for _ in range(1000)]
+    learner = types.SimpleNamespace(constants=constants, population=population, memory=memory)
+    found = trained_tensors([learner], ignored=None)
+    assert {id(tensor) for tensor in found} == {id(one[0].weight) for one in population[150:-1]}
 
 
 @slow
@@ -205,6 +222,57 @@ def test_torchrun_restarts_a_run_whose_process_was_killed(unbroken):
         Path("trouble").unlink()
         os.kill(*waiting_workers(Path()), signal.SIGKILL)
         assert (command.communicate(timeout=PATIENCE), command.returncode)[1] == 0
+    assert last_weights("run").digest == last_weights(unbroken).digest
+
+
+def test_restarted_processes_agree_on_a_new_name_whatever_the_store_still_holds(monkeypatch):
+    monkeypatch.setattr(distributed, "_TICK_SECONDS", 0.01)
+    store, names = torch.distributed.HashStore(), []
+
+    def join(rank, delay):
+        time.sleep(delay)
+        return distributed._agree_on_a_name(store, rank, 3)
+
+    with ThreadPoolExecutor(3) as threads:
+        for delays in [(0, 0, 0), (0, 0.1, 0.2), (0.2, 0.1, 0)]:
+            [name] = set(threads.map(join, range(3), delays))
+            names.append(name)
+    assert len(set(names)) == 3
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it names the loopback interface")
+def test_a_process_that_waits_to_join_ends_on_sigterm():
+    store = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True)
+    where = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(store.port), "GLOO_SOCKET_IFNAME": "lo"}
+    sizes = {"RANK": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1"}
+    elastic = {"TORCHELASTIC_RUN_ID": "test", "TORCHELASTIC_USE_AGENT_STORE": "True"}
+    with python(COMMAND, env=ENVIRONMENT | where | sizes | elastic) as command:
+        wait_until(lambda: any("token" in key for key in store.list_keys()))
+        command.terminate()
+        assert command.wait(timeout=10) != 0
+
+
+OWN_GROUP = """
+import sys
+import torch.distributed as dist
+from solitaire_agents.cli import main
+
+dist.init_process_group("gloo")
+sent = dist.group.WORLD._get_sequence_number_for_group
+before = sent()
+assert main(sys.argv[1:]) == 0
+assert dist.is_initialized() and sent() == before
+"""
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it names the loopback interface")
+def test_the_users_own_group_is_sent_nothing(unbroken):
+    Path("own_group.py").write_text(OWN_GROUP)
+    line = COMMAND.replace("-m solitaire_agents.cli", f"{torchrun()} own_group.py")
+    with python(line, env=ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo"}) as command:
+        assert command.wait(timeout=PATIENCE) == 0
     assert last_weights("run").digest == last_weights(unbroken).digest
 
 

@@ -14,7 +14,7 @@ from solitaire_agents.learners.ppo import load_optimizer, optimizer_state
 from solitaire_agents.networks.actor_critic import ActorCritic
 from solitaire_agents.networks.moves.move_network import WIN_HEAD
 from solitaire_agents.networks.network import Floats, NotANumberError
-from solitaire_agents.sb3.policy import OPTIMIZERS, new_optimizer
+from solitaire_agents.sb3.optimizers import OPTIMIZERS, new_optimizer
 from solitaire_agents.search.forest import Forest
 from solitaire_agents.search.values import minding_deadlocks
 from solitaire_agents.storage.weights import Arrays

@@ -1,6 +1,7 @@
 """`ActorCritic`: any network, ours or the user's, as one plain torch module."""
 
 import contextlib
+import operator
 import os
 import warnings
 from collections.abc import Iterator
@@ -32,6 +33,7 @@ from solitaire_agents.workers.identity import digest_of_value
 from solitaire_agents.workers.rng import fork_rng, rngs_held_by
 from solitaire_envs import Game, States
 from solitaire_envs.engine.records import Masks, Positions
+from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError
 from solitaire_envs.game.setup import Setup, observation_space
 from solitaire_envs.game.states import episodes_of, setup_of
@@ -43,9 +45,11 @@ with needs_extra("train"):
 
     from solitaire_agents.networks.torch_layers import TorchLayers
 
-# Both are finite, so that entropies are. A move that is allowed but not considered is passed over.
-MASKED, PASSED_OVER = -1e8, -1e6
-_PASSED_OVER_RETURN = -10.0  # Below any true return, and no shock to a TD error if it is explored.
+MASKED = -1e8  # It is finite, so that entropies are.
+# An allowed move that is not on the shortlist is passed over, with numbers that a loss can bear.
+PASSED_OVER_LOG_PROB = -20.0
+_PASSED_OVER_MARGIN = 0.01  # How far its return is below the lowest on the shortlist.
+_REWARD_KEY = "reward_"  # In a state_dict, the reward's name follows it.
 _VALUE_IN_LOGIT = 30.0  # With much more, the noise in a young value drowns the preference.
 _ROUNDING_IN_EPSILONS = 8
 _ENTRIES_AT_ONCE = 500_000  # Of observations. More are slower, since the layers leave the cache.
@@ -83,12 +87,7 @@ class ActorCritic(torch.nn.Module, Network):
                 f'make the env with observation="{policy.env_observation}"'
             )
         self.spec, self.reads_afterstates = policy, policy.reads_afterstates
-        self.setup = Setup(
-            env.rules,
-            observation=policy.observation,
-            reward=env.reward,
-            max_idle_moves=env.max_idle_moves,
-        )
+        self.setup = self._setup_for(env)
         self._chunk_size = _ENTRIES_AT_ONCE // int(np.prod(env.shapes[policy.observation]))
         is_heavy = self.reads_afterstates and not policy.is_portable
         self.moves_at_once = self._chunk_size if is_heavy else 2**30
@@ -103,6 +102,12 @@ class ActorCritic(torch.nn.Module, Network):
     @property
     def is_as_made(self) -> bool:
         return digest_of_value(self.module.state_dict()) == self.first_weights
+
+    @property
+    def rounding(self) -> float:
+        dtypes = {param.dtype for param in self.parameters() if param.is_floating_point()}
+        coarsest = max((torch.finfo(dtype).eps for dtype in dtypes), default=0)
+        return max(super().rounding, _ROUNDING_IN_EPSILONS * coarsest)
 
     @classmethod
     def with_weights(cls, envs: Any, spec: NetworkSpec, weights: Arrays) -> Self:
@@ -126,17 +131,21 @@ class ActorCritic(torch.nn.Module, Network):
         rows = self.as_tensor(moves.rows)
         probs = log_softmax_by_row(moves.logits.detach(), rows, len(allowed)).exp()
         values = sum_by_row(probs * moves.returns, rows, len(allowed))
-        return self._by_action(moves, moves.logits, allowed, PASSED_OVER), values
+        log_totals = logsumexp_by_row(moves.logits, rows, len(allowed))
+        passed_over = log_totals + PASSED_OVER_LOG_PROB
+        return self._by_action(moves, moves.logits, allowed, passed_over), values
 
     def action_values(self, observations: Any, masks: Any = None) -> Tensor:
         """The return that is expected from each action, of shape (n, actions)."""
         moves, allowed = self.score_observations(observations, masks)
-        returns = moves.returns
+        returns, rows = moves.returns, self.as_tensor(moves.rows)
         if not self.reads_afterstates:  # As in a duelling network, a logit is an advantage.
-            rows, counts = self.as_tensor(moves.rows), np.bincount(moves.rows)[moves.rows]
-            means = sum_by_row(moves.logits / self.as_tensor(counts), rows, len(allowed))
+            counts = self.as_tensor(np.bincount(moves.rows)[moves.rows])
+            means = sum_by_row(moves.logits / counts, rows, len(allowed))
             returns = returns + moves.logits - means[rows]
-        return self._by_action(moves, returns, allowed, _PASSED_OVER_RETURN)
+        lowered = returns.detach() - _PASSED_OVER_MARGIN
+        passed_over = _reduce_by_row(lowered, rows, len(allowed), "amin")
+        return self._by_action(moves, returns, allowed, passed_over)
 
     def score_observations(self, observations: Any, masks: Any) -> tuple[ScoredMoves, Masks]:
         """Its `ScoredMoves`, and the masks as an array. With no masks, any move is allowed."""
@@ -149,22 +158,20 @@ class ActorCritic(torch.nn.Module, Network):
                 f'observation="{self.spec.env_observation}"'
             )
         allowed = self._masks(masks, len(observations))
-        observations = (
-            observations.float()
-            if self.spec.env_observation == "features"
-            else observations.to(torch.int8)
-        )
+        if self.spec.env_observation != "features":
+            observations = observations.to(torch.int8)
+        elif not observations.is_floating_point():
+            observations = observations.float()
         if not self.reads_afterstates:
             return moves_in_mask(*self._call_module(observations), allowed), allowed
-        return self.score_moves(
-            rebuilt_states(self.setup, observations.numpy(force=True), allowed)
-        ), allowed
+        states = rebuilt_states(self.setup, observations.numpy(force=True), allowed)
+        return self.score_moves(states), allowed
 
     def score_moves(self, states: States) -> ScoredMoves:
         if states.rules != self.setup.rules:
             self.setup.check_same(setup_of(states), ())
         if self.spec.is_portable and self.reads_afterstates:
-            return self.module.network.score_moves(states)  # type: ignore[no-any-return]
+            return self.module.score_moves(states)  # type: ignore[no-any-return]
         if not self.reads_afterstates:
             outputs = self._call_module(states.observe(self.setup.observation))
             return moves_in_mask(*outputs, live_masks(states))
@@ -210,6 +217,37 @@ class ActorCritic(torch.nn.Module, Network):
         for layer, is_training in zip(self.modules(), modes, strict=False):
             layer.training = is_training
 
+    def state_dict(self, *args: Any, prefix: str = "", **keywords: Any) -> Any:
+        """The weights and, if its play depends on the reward, one more entry that names that.
+
+        The name is in the key, where the arithmetic of a soft update cannot change it.
+        """
+        state = super().state_dict(*args, prefix=prefix, **keywords)
+        if self.reads_afterstates:
+            state[prefix + _REWARD_KEY + self.setup.reward] = self.as_tensor(0.0)
+        return state
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *more: Any) -> None:
+        for reward in REWARDS:
+            is_saved = state_dict.pop(prefix + _REWARD_KEY + reward, None) is not None
+            if is_saved and reward != self.setup.reward:
+                raise InputError(
+                    f'these weights expect reward="{reward}", not "{self.setup.reward}": '
+                    "make the network on an env with that reward"
+                )
+        super()._load_from_state_dict(state_dict, prefix, *more)
+
+    def follow(self, env: Setup) -> None:
+        """Take on the rule options, the reward and the idle limit of another env of its game."""
+        if not self.setup.rules.is_same_game(env.rules):
+            raise InputError(
+                f"this network was made for the rules of {self.setup.rules.title}, and not those "
+                f"of {env.rules.title}: make a new one for these envs"
+            )
+        self.setup = self._setup_for(env)
+        if self.spec.is_portable:
+            self.module.network.setup = self.setup
+
     def weights(self) -> Arrays:
         """A copy of the module's `state_dict`, as a run folder keeps it."""
         weights = {name: _as_array(name, entry) for name, entry in self.module.state_dict().items()}
@@ -229,7 +267,15 @@ class ActorCritic(torch.nn.Module, Network):
 
     def as_tensor(self, array: Any) -> Tensor:
         """An array as a tensor on the network's device."""
-        return torch.as_tensor(array, device=self._first_parameter[0].device)
+        return torch.as_tensor(array, device=self._typical_parameter().device)
+
+    def _typical_parameter(self) -> Tensor:
+        """Inputs take its device and dtype. It is looked up anew, as torch may have replaced it."""
+        return operator.attrgetter(self._typical_name)(self)  # type: ignore[no-any-return]
+
+    def _setup_for(self, env: Setup) -> Setup:
+        options: Any = {"reward": env.reward, "max_idle_moves": env.max_idle_moves}
+        return Setup(env.rules, observation=self.spec.observation, **options)
 
     def _build(self) -> None:
         spec, setup = self.spec, self.setup
@@ -242,11 +288,8 @@ class ActorCritic(torch.nn.Module, Network):
                 )
         if not any(parameter.requires_grad for parameter in self.parameters()):
             raise InputError(f"the policy {spec.name} has no parameters to train")
-        self._first_parameter = [next(self.parameters())]  # Quicker to ask than `parameters()`.
-        dtypes = {param.dtype for param in self.parameters() if param.is_floating_point()}
-        self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else torch.float32
-        coarsest = max((torch.finfo(dtype).eps for dtype in dtypes), default=0)
-        self.rounding = max(Network.rounding, _ROUNDING_IN_EPSILONS * coarsest)
+        dtypes = {name: p.dtype for name, p in self.named_parameters() if p.is_floating_point()}
+        self._typical_name = min(dtypes, key=lambda name: dtypes[name] != torch.float32)
         if any(map(torch.nn.parameter.is_lazy, self.module.state_dict().values())):
             with torch.no_grad():  # A lazy layer makes its weights in its first pass.
                 self.eval().score_moves(States.from_games([Game(setup.rules, 1)]))
@@ -285,19 +328,20 @@ class ActorCritic(torch.nn.Module, Network):
         return np.ascontiguousarray(array, bool)
 
     def _by_action(
-        self, moves: ScoredMoves, scores: Tensor, allowed: Masks, others: float
+        self, moves: ScoredMoves, scores: Tensor, allowed: Masks, passed_over: Tensor
     ) -> Tensor:
-        """The moves' scores in shape (n, actions). Any other allowed move gets `others`."""
-        table = scores.new_full(allowed.shape, MASKED).masked_fill_(self.as_tensor(allowed), others)
+        """The moves' scores in shape (n, actions). Any other allowed move gets its row's number."""
+        table = torch.where(self.as_tensor(allowed), passed_over[:, None], MASKED)
         return table.index_put((self.as_tensor(moves.rows), self.as_tensor(moves.actions)), scores)
 
     def _call_module(self, *inputs: Any) -> tuple[Tensor, Tensor]:
         """The module's two outputs, worked out in chunks where that is quicker."""
         tensors = [self.as_tensor(array) for array in inputs]
-        tensors = [x.to(self._dtype) if x.is_floating_point() else x for x in tensors]
+        typical = self._typical_parameter()
+        tensors = [x.to(typical.dtype) if x.is_floating_point() else x for x in tensors]
         if not len(tensors[0]):
-            trained = next(param for param in self.parameters() if param.requires_grad)
-            nothing = trained.flatten()[:0].float()  # A loss on it still has a gradient.
+            trained = next((param for param in self.parameters() if param.requires_grad), typical)
+            nothing = _at_least_float32(trained.flatten()[:0])  # A loss on it has a gradient.
             return nothing.view(self._shapes(0)[0]), nothing
         # In training mode, a layer may look across the batch. A GPU is quicker with it whole.
         if self.module.training or not tensors[0].is_cpu or self.spec.is_portable:
@@ -319,7 +363,7 @@ class ActorCritic(torch.nn.Module, Network):
                 f"the policy {self.spec.name} must return {first} and values, of shapes "
                 f"{wanted[0]} and {wanted[1]}, not {' and '.join(map(str, shapes))}"
             )
-        return parts[0].float(), parts[1].float()
+        return _at_least_float32(parts[0]), _at_least_float32(parts[1])
 
     def _shapes(self, count: int) -> list[tuple[int, ...]]:
         return [(count,) if self.reads_afterstates else (count, self.setup.actions), (count,)]
@@ -351,13 +395,25 @@ def sum_by_row(entries: Tensor, rows: Tensor, count: int) -> Tensor:
     return entries.new_zeros(count).index_add(0, rows, entries)
 
 
+def logsumexp_by_row(logits: Tensor, rows: Tensor, count: int) -> Tensor:
+    """It is 0 for a row that has no entries."""
+    highest = _reduce_by_row(logits.detach(), rows, count, "amax")
+    totals = sum_by_row((logits - highest[rows]).exp(), rows, count)
+    return highest + totals.clamp(min=1).log()
+
+
 def log_softmax_by_row(logits: Tensor, rows: Tensor, count: int) -> Tensor:
     """A log-softmax over the entries of each row."""
-    highest = logits.new_zeros(count).scatter_reduce(
-        0, rows, logits.detach(), "amax", include_self=False
-    )
-    shifted = logits - highest[rows]
+    shifted = logits - _reduce_by_row(logits.detach(), rows, count, "amax")[rows]
     return shifted - sum_by_row(shifted.exp(), rows, count).index_select(0, rows).log()
+
+
+def _reduce_by_row(entries: Tensor, rows: Tensor, count: int, how: str) -> Tensor:
+    return entries.new_zeros(count).scatter_reduce(0, rows, entries, how, include_self=False)
+
+
+def _at_least_float32(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 @contextlib.contextmanager

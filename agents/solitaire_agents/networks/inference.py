@@ -6,6 +6,8 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from solitaire_agents.networks.naming import IN_A_SCRIPT, from_script
 from solitaire_agents.networks.network import Network, fingerprints_match
 from solitaire_agents.networks.spec import NetworkSpec, check_unchanged, mismatch_error, spec_of_run
@@ -28,7 +30,8 @@ def inference_network(spec: NetworkSpec, rules: Rules, reward: str, weights: Arr
     """A network with these weights, in eval mode. Raise ValueError if they do not fit."""
     setup = Setup(rules, observation=spec.env_observation, reward=reward)
     if spec.is_portable:
-        twin: Network = spec.make(setup).with_weights(weights)
+        in_float32 = {name: array.astype(np.float32) for name, array in weights.items()}
+        twin: Network = spec.make(setup).with_weights(in_float32)
         return twin
     from solitaire_agents.networks.actor_critic import ActorCritic
 

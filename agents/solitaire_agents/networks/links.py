@@ -45,12 +45,12 @@ class Links:
 class _LinearMap(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, apply: Any, transposed: Any) -> Any:
-        ctx.transposed = transposed
+        ctx.maps = transposed, apply
         return apply(inputs.detach())
 
     @staticmethod
     def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transposed(grad_output[0]), None, None
+        return _linear_map(grad_output[0], *ctx.maps), None, None
 
 
 _linear_map: Callable[..., Tensor] = _LinearMap.apply

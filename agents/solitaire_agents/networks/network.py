@@ -22,6 +22,7 @@ Fingerprint: TypeAlias = dict[str, list[float]]
 # The positions of a fingerprint are part of the run folder's format.
 _FINGERPRINT_DEALS, _FINGERPRINT_MOVES = (1, 2, 3, 4), (0, 7, 20)
 _FINGERPRINT_DIGITS = 7
+_ROUNDING = 1e-3
 
 
 class NotANumberError(InputError):
@@ -43,8 +44,11 @@ class ScoredMoves(NamedTuple):
 class Network(ABC):
     setup: Setup
     """The rules, the observation that it reads, and the reward that its returns are in."""
-    rounding = 1e-3
-    """How far its outputs may differ on another CPU, as a share of the largest."""
+
+    @property
+    def rounding(self) -> float:
+        """How far its outputs may differ on another CPU, as a share of the largest."""
+        return _ROUNDING
 
     @abstractmethod
     def score_moves(self, states: States) -> ScoredMoves:

@@ -162,8 +162,9 @@ class Heads(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         piles = self.norm(piles)
         hidden = (self.from_pile(piles) + self.from_table(piles.mean(1, keepdim=True))).relu_()
-        queries, keys, biases = self.of_pile(hidden).float().split(KEY_WIDTH, -1)
-        deal, value = self.of_table(hidden.mean(1)).float().unbind(1)
+        fine = torch.promote_types(hidden.dtype, torch.float32)
+        queries, keys, biases = self.of_pile(hidden).to(fine).split(KEY_WIDTH, -1)
+        deal, value = self.of_table(hidden.mean(1)).to(fine).unbind(1)
         lifts = self.lifts(biases, faces, cards, runs)
 
         tops, as_source, as_target = runs.top[..., 0], biases[:, :, None], biases[:, None]

@@ -57,7 +57,8 @@ class TokenNetwork(nn.Module):
         place = (cards["depth"] - 1).clamp(0, DEPTHS - 1) * LINKS + link
         piles = self.read_piles(cards, place, link)
         faces = self.read_faces(place.where(is_in_pile, PLACES - cards["where"]))
-        pooled, totals = torch.cat([piles, FACE_GAIN * faces], 1), self.totals(cards, reveals)
+        pooled = torch.cat([piles, FACE_GAIN * faces], 1)
+        totals = self.totals(cards, reveals).to(pooled.dtype)
         hidden = self.hidden(torch.cat([POOL_GAIN * pooled, totals], 1)).relu()
         preferences, values = self.heads(hidden).unbind(1)
         shortcut = self.shortcut(torch.cat([pooled, TOTALS_GAIN * totals], 1))[:, 0]
@@ -74,7 +75,7 @@ class TokenNetwork(nn.Module):
         by_rank = (2 * DEPTHS + cards["rank"]) * LINKS + link
         first = cards["pile"] * PILE_SORTS  # Pile 0 takes the cards that lie in none.
         sorts = torch.cat([first + by_place, first + by_rank], 1)
-        counts = count(sorts, self.piles + 1, PILE_SORTS)
+        counts = count(sorts, self.piles + 1, PILE_SORTS).to(self.pile_layer.weight.dtype)
         return self.pile_layer(counts)[:, 1:].relu().sum(1)  # type: ignore[no-any-return]
 
     def read_faces(self, place: Tensor) -> Tensor:
@@ -115,7 +116,8 @@ class SumOfRows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grad_output: Tensor) -> tuple[Tensor, None]:
-        return count(ctx.bags, ctx.size).T @ grad_output[0].flatten(0, -2), None
+        grad_sums = grad_output[0].flatten(0, -2)
+        return count(ctx.bags, ctx.size).T.to(grad_sums.dtype) @ grad_sums, None
 
 
 sum_of_rows: Any = SumOfRows.apply

@@ -1,5 +1,6 @@
 """The torch twin of `NumpyLayers`: a module that holds a portable network's weights."""
 
+import copy
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from solitaire_agents.networks.layers import Parts
+from solitaire_envs import States
+from solitaire_envs.errors import InputError
 
 
 class TorchLayers(nn.Module):
@@ -31,7 +34,22 @@ class TorchLayers(nn.Module):
         self._first_name, _ = next(self.named_parameters())
 
     def forward(self, observations: Tensor) -> Any:
-        return self.network.forward(observations)
+        return self._network_here().forward(observations)
+
+    def score_moves(self, states: States) -> Any:
+        """For a network with compiled layers, which work only in float32."""
+        first = self.weights(self._first_name)
+        if first.dtype != torch.float32:
+            raise InputError(f"the moves network is compiled for float32, and not {first.dtype}")
+        with torch.autocast(first.device.type, enabled=False):
+            return self._network_here().score_moves(states)
+
+    def _network_here(self) -> Any:
+        """The network, on these weights. A shallow copy, as in `DataParallel`, has its own."""
+        if self.network.layers is not self:
+            self.network = copy.copy(self.network)
+            self.network.layers = self
+        return self.network
 
     def weights(self, name: str) -> Tensor:
         """A parameter or layer, looked up each time: some libraries swap parameters for others."""
@@ -86,6 +104,8 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise InputError("the moves network has a compiled gradient, so no create_graph=True")
         grad_inputs = ctx.backward(grad_outputs[0].contiguous().cpu().numpy())
         return (
             None,

@@ -7,6 +7,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from solitaire_agents.hand_made.deadlock import can_deadlock
 from solitaire_agents.networks.inference import checked_spec, inference_copy, inference_network
@@ -45,7 +46,6 @@ BUILT_IN = (*BASELINES, "search", "pretrained", "pretrained-search")
 _NAME = re.compile(
     r"(?s)(.*?)(?:(?:^|\+|(?<=^pretrained)-)(search)(?::([-+]?[\d,_]{1,30}))?|\+(sample))?"
 )
-_SB3 = re.compile(r"(?is)(.+?\.zip)(?:\+(.+))?")
 
 
 class PinnedAgent:
@@ -114,11 +114,11 @@ def _by_name(text: str, rules: Rules, name: str) -> Agent:
         return _search_agent(name, find_run(source, rules) if source else None, budget, rules)
     if is_run:
         return _run_agent(name, find_run(source, rules), samples, rules)
-    if (files := _SB3.fullmatch(source)) and os.path.isfile(files[1]) and not searches:  # noqa: PTH113
+    if (files := _model_files(source)) and not searches:
         from solitaire_agents.sb3.models import SavedModel
 
-        contents = (Path(file).read_bytes() for file in files.groups() if file)
-        return _model_agent(name, SavedModel(files[1], *contents), {}, samples, rules)
+        contents = (Path(file).read_bytes() for file in files)
+        return _model_agent(name, SavedModel(files[0], *contents), {}, samples, rules)
     if re.fullmatch(r"(?s)(.*):[\d,]+", text):
         before, _, number = text.rpartition(":")
         meant = "search" if before in BASELINES else f"{before}+search"
@@ -133,6 +133,15 @@ def _by_name(text: str, rules: Rules, name: str) -> Agent:
     )
 
 
+def _model_files(source: str) -> list[str]:
+    """The files in MODEL or MODEL+STATISTICS. SB3 adds no .zip to a name that has a dot."""
+    for end in re.finditer(r"\+|$", source):
+        model, statistics = source[: end.start()], source[end.end() :]
+        if os.path.isfile(model) and (model.lower().endswith(".zip") or is_zipfile(model)):  # noqa: PTH113
+            return [model, statistics] if statistics else [model]
+    return []
+
+
 def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None) -> Agent:
     if isinstance(agent, PinnedAgent):
         agent = agent.agent_for(rules)
@@ -140,6 +149,8 @@ def _from_object(agent: Any, rules: Rules, name: str, source: str | None = None)
         renamed = copy.copy(agent)
         renamed.profile = dataclasses.replace(agent.profile, name=name)
         return renamed
+    if type(agent).__name__.endswith("DataParallel") and isinstance(agent.module, Network):
+        agent = agent.module
     if isinstance(agent, Network):
         return _network_agent(name, agent, stated_facts(name, agent), rules)
     if hasattr(agent, "policy_class") and hasattr(agent, "get_vec_normalize_env"):

@@ -19,9 +19,10 @@ import numpy as np
 
 from solitaire_agents.extras import needs_extra
 from solitaire_agents.networks.actor_critic import (
-    PASSED_OVER,
+    PASSED_OVER_LOG_PROB,
     ActorCritic,
     log_softmax_by_row,
+    setup_of_envs,
     sum_by_row,
 )
 from solitaire_agents.networks.network import NotANumberError
@@ -29,6 +30,7 @@ from solitaire_agents.networks.sampling import NO_MOVE, sample_moves
 from solitaire_agents.networks.spec import NETWORKS, find_network_spec
 from solitaire_agents.sb3.settings import PPOSettings
 from solitaire_agents.storage.lineage import read_lineage
+from solitaire_agents.storage.weights import digest_of
 from solitaire_agents.workers.identity import digest_of_value
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules
@@ -37,27 +39,25 @@ from solitaire_envs.game.setup import Setup, observation_space
 
 with needs_extra("train"):
     import torch
-    from pytorch_optimizer import SOAP
     from sb3_contrib.common.maskable.distributions import MaskableDistribution
     from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
     from stable_baselines3.common.type_aliases import Schedule
     from torch import Tensor
 
+    from solitaire_agents.sb3.optimizers import OPTIMIZERS, new_optimizer
     from solitaire_agents.sb3.rollouts import Rollouts, StepExtras
+    from solitaire_agents.sb3.stepwise import collecting_model
 
-_VERSION = 1  # Of the description of a network that a saved model holds.
+_VERSION = 2  # Of the description of a network that a saved model holds.
 MIN_PROB = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
-OPTIMIZERS: dict[str, tuple[type, dict[str, Any]]] = {
-    "adam": (torch.optim.Adam, {"eps": 1e-6}),
-    "soap": (
-        SOAP,
-        # With no decay, the noise in its updates piles up in the weights.
-        {"betas": (0.95, 0.99), "weight_decay": 0.1}
-        | {"precondition_frequency": 40, "max_precondition_dim": 256},
-    ),
-}
 _TUNED_ENVS = 256
 _MIN_SHARE_OF_RATE = 0.02
+_MOST_MISSING = 0.25  # Of a rollout's last minibatch.
+# Those of SB3's keywords for a policy that say nothing of its layers.
+_KEYWORDS = (
+    *("observation_space", "action_space", "lr_schedule"),
+    *("optimizer_class", "optimizer_kwargs"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +68,13 @@ class FallingRate:
 
     def __call__(self, progress_remaining: float) -> float:
         return self.first * max(progress_remaining, _MIN_SHARE_OF_RATE)
+
+
+class InitWeights(dict[str, Any]):
+    """Arrays by name. Unlike a plain dict of them it can be compared, as SB3's `load` does."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, dict) and digest_of(self) == digest_of(other)
 
 
 class SB3Policy(MaskableActorCriticPolicy):
@@ -82,19 +89,25 @@ class SB3Policy(MaskableActorCriticPolicy):
             network = ActorCritic(envs, **network_keywords)
         is_trained = not network.origin.is_untrained
         tuned = PPOSettings.tuned_for(network.spec, network.setup.rules, is_trained)
-        # A rollout is as large with any number of envs, and a whole number of minibatches.
+        # A rollout is as large with any number of envs.
         num_envs = getattr(envs, "num_envs", 1)
         n_steps = max(round(tuned.rollout_steps * _TUNED_ENVS / num_envs), 2)
-        batch_size = _nearest_divisor(num_envs * n_steps, tuned.batch_size)
+        batch_size = _minibatch_size(num_envs * n_steps, tuned.batch_size)
         tuned = dataclasses.replace(tuned, rollout_steps=n_steps, batch_size=batch_size)
         settings = ppo_keywords(network, tuned)
         if network_keywords.get("init") is not None:
-            settings["policy_kwargs"]["network"]["weights"] = network.weights()
+            settings["policy_kwargs"]["network"]["weights"] = InitWeights(network.weights())
         return settings
 
     def __init__(self, *args: Any, network: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
         if network is None:
             raise InputError("give MaskablePPO **SB3Policy.settings(envs), which name the network")
+        # A stored model of version 1 may hold such keywords, which then had no effect.
+        if network["version"] > 1 and (unused := sorted(kwargs.keys() - _KEYWORDS)):
+            raise InputError(
+                f"SB3Policy has layers of its own, and cannot follow {unused[0]}: give the "
+                "network's options, or policy= a class of your own, to SB3Policy.settings"
+            )
         self._description = network
         self._last_batch: tuple[Any, Any] | None = None
         super().__init__(*args, **kwargs)
@@ -130,7 +143,19 @@ class SB3Policy(MaskableActorCriticPolicy):
             warnings.warn("PPO trains in eval mode, so the policy's dropout is off", stacklevel=1)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"network": self._description}
+        keywords = super()._get_constructor_parameters()
+        return {name: keywords[name] for name in _KEYWORDS} | {"network": self._description}
+
+    def _follow_envs_of(self, model: Any) -> None:
+        """Take on the rules and reward of the envs that the model now learns in, and note them."""
+        try:
+            env = setup_of_envs(model.env)
+        except InputError:  # A wrapper may hide them.
+            return
+        if _env_description(env) != _env_description(self.network.setup):
+            self.network.follow(env)
+            self._description = {**self._description, **_env_description(env)}
+            model.policy_kwargs = model.policy_kwargs | {"network": self._description}
 
     def set_training_mode(self, mode: bool) -> None:
         """Always eval mode, so that each update starts from the policy that played.
@@ -141,6 +166,8 @@ class SB3Policy(MaskableActorCriticPolicy):
         if batch is not None and not mode and next(self.buffers(), None) is not None:
             with torch.no_grad():
                 self.network.train().score_observations(*batch)
+        if (model := collecting_model()) is not None and model.policy is self:
+            self._follow_envs_of(model)
         self.eval()
 
     def forward(
@@ -210,13 +237,12 @@ class SB3Policy(MaskableActorCriticPolicy):
 
 def ppo_keywords(network: ActorCritic, tuned: PPOSettings) -> dict[str, Any]:
     """MaskablePPO's keywords for this network and these settings."""
-    spec, setup = network.spec, network.setup
+    spec = network.spec
     optimizer, optimizer_keywords = OPTIMIZERS[tuned.optimizer]
     # Plain data, since a saved model holds it.
     description = {
         "version": _VERSION,
-        "rules": dataclasses.asdict(setup.rules),
-        "env": {"reward": setup.reward, "max_idle_moves": setup.max_idle_moves},
+        **_env_description(network.setup),
         "policy": spec.name if spec.name in NETWORKS else spec.network_class,
         "options": dict(spec.options),
         "origin": json.loads(json.dumps(dataclasses.asdict(network.origin))),
@@ -239,25 +265,9 @@ def ppo_keywords(network: ActorCritic, tuned: PPOSettings) -> dict[str, Any]:
     }
 
 
-def new_optimizer(
-    network: torch.nn.Module,
-    optimizer_class: Any,
-    keywords: Mapping[str, Any],
-    learning_rate: float,
-) -> torch.optim.Optimizer:
-    parameters = list(network.parameters())
-    if any(param.dtype == torch.float16 for param in parameters):
-        raise InputError("Adam's sums underflow in float16: give the policy bfloat16 or float32")
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag):
-            layer.sparse = False  # Neither Adam nor the clipping takes a sparse gradient.
-    if optimizer_class is torch.optim.Adam:
-        # The fused kernel is quicker, but it goes wrong in silence on any other layout.
-        is_plain = all(
-            param.is_contiguous() and param.dtype == torch.float32 for param in parameters
-        )
-        keywords = {"fused": is_plain, **keywords}
-    return optimizer_class(parameters, lr=learning_rate, **keywords)  # type: ignore[no-any-return]
+def _env_description(setup: Setup) -> dict[str, Any]:
+    options = {"reward": setup.reward, "max_idle_moves": setup.max_idle_moves}
+    return {"rules": dataclasses.asdict(setup.rules), "env": options}
 
 
 def _as_batch(masks: Any) -> Any:
@@ -267,12 +277,13 @@ def _as_batch(masks: Any) -> Any:
 
 def _log_probs_by_row(log_probs: Tensor, rows: Tensor, count: int) -> Tensor:
     """A log-probability for every state. A move that was not considered gets next to none."""
-    return log_probs.new_full((count,), PASSED_OVER).index_copy(0, rows, log_probs)
+    return log_probs.new_full((count,), PASSED_OVER_LOG_PROB).index_copy(0, rows, log_probs)
 
 
-def _nearest_divisor(number: int, wanted: float) -> int:
-    divisors = (size for size in range(1, number + 1) if number % size == 0)
-    return min(divisors, key=lambda size: abs(size - wanted))
+def _minibatch_size(rollout: int, tuned: int) -> int:
+    """The size nearest to the tuned one that leaves the last minibatch all but full."""
+    sizes = sorted(range(2, 2 * tuned), key=lambda size: abs(size - tuned))
+    return next((size for size in sizes if -rollout % size <= _MOST_MISSING * size), tuned)
 
 
 def _drops_out(layer: torch.nn.Module) -> bool:

@@ -3,7 +3,9 @@
 No other module uses the private members of SB3's algorithms. They are why its version is bounded.
 """
 
+import inspect
 import sys
+import traceback
 from typing import Any
 
 import numpy as np
@@ -45,3 +47,15 @@ class StepwisePPO:
 def set_total_timesteps(model: BaseAlgorithm, steps: int) -> None:
     """Tell a model its budget, which some callbacks read."""
     model._total_timesteps = steps
+
+
+def collecting_model() -> MaskablePPO | None:
+    """The model whose `collect_rollouts` has led to this call, if any.
+
+    SB3 shows a policy only the spaces, and `load` and `set_env` compare nothing else. So the call
+    stack is a policy's one way to the envs that it learns in.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is MaskablePPO.collect_rollouts.__code__:
+            return frame.f_locals["self"]  # type: ignore[no-any-return]
+    return None

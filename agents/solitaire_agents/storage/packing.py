@@ -73,14 +73,10 @@ def _encode(value: Any, path: str, arrays: list[Any]) -> Any:
             return ["list" if isinstance(value, list) else "tuple", parts]
         case torch.Tensor() if value.layout == torch.strided and not value.is_quantized:
             flat = value.detach().cpu().flatten().clone(memory_format=torch.contiguous_format)
-            dtype = str(value.dtype).removeprefix("torch.")
-            return [
-                "tensor",
-                store(flat.view(torch.uint8).numpy()),
-                dtype,
-                value.shape,
-                value.is_cpu,
-            ]
+            index, dtype = store(flat.view(torch.uint8).numpy()), str(value.dtype)
+            # A product rounds differently if its factors lie differently in memory.
+            order = value.dim_order()
+            return ["tensor", index, dtype.removeprefix("torch."), value.shape, value.is_cpu, order]
         case States():
             options = {name: getattr(setup_of(value), name) for name in OPTIONS}
             return ["states", store(episodes_of(value)), dataclasses.asdict(value.rules), options]
@@ -110,9 +106,11 @@ def _decode(outline: Any, arrays: list[Any], device: str) -> Any:
             return list(map(decode, parts))
         case ["tuple", parts]:
             return tuple(map(decode, parts))
-        case ["tensor", index, dtype, shape, is_cpu]:
+        case ["tensor", index, dtype, shape, is_cpu, *order]:
             tensor = torch.empty(shape, dtype=getattr(torch, dtype))
             tensor.view(-1).view(torch.uint8).copy_(torch.from_numpy(arrays[index]))
+            if order:
+                tensor = torch.empty_permuted(shape, order[0], dtype=tensor.dtype).copy_(tensor)
             return tensor if is_cpu else tensor.to(device)
         case ["states", index, rules, options]:
             return States(Setup(Rules(**rules), **options), as_records(arrays[index], EPISODE))

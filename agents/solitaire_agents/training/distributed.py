@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, wait
 from datetime import timedelta
@@ -37,7 +38,6 @@ _GRACE_SECONDS = 3
 _BYTES_A_PROCESS = 500_000_000  # With torch and our kernels, before any training.
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _LOOPBACK = {"linux": "lo", "win32": "Loopback Pseudo-Interface 1"}.get(sys.platform, "lo0")
-_calls_under_torchrun = itertools.count()
 
 
 class ProcessGroupError(InputError):
@@ -102,62 +102,69 @@ class AwakeClock:
 
 
 class DistributedGroup(ProcessGroup):
-    """The processes of torch.distributed's default group, which all make the same calls."""
+    """Processes that talk through torch.distributed's gloo. All must make the same calls."""
 
     def __init__(self, store: Any, rank: int, world_size: int) -> None:
         self._store, self.rank, self.world_size = store, rank, world_size
         self._calls = itertools.count()
+        self._gloo: Any = None  # None is torch's default group.
         self._slowest_work = self._synced_at = 0.0
-        self.is_stuck = False
+        self._is_stuck = False
         """Whether a collective has been entered, and not left."""
 
     def join(self) -> None:
-        where = {"store": self._store, "rank": self.rank, "world_size": self.world_size}
         with _batch_scheduling():
-            self._wait_for(lambda: dist.init_process_group("gloo", timeout=_NEVER, **where), True)
+            self._wait_for(self._init_gloo, long_timeout=True)
+
+    def _init_gloo(self) -> None:
+        if dist.is_initialized():  # The user's own group may be NCCL's, which takes no CPU tensor.
+            self._gloo = dist.new_group(backend="gloo", timeout=_NEVER)
+        else:
+            where = {"store": self._store, "rank": self.rank, "world_size": self.world_size}
+            dist.init_process_group("gloo", timeout=_NEVER, **where)
+
+    def leave(self) -> None:
+        if not self._is_stuck:
+            dist.destroy_process_group(self._gloo)
 
     def all_gather(self, value: Value, long_timeout: bool = False) -> list[Value]:
         values: list[Any] = [None] * self.world_size
-        self._wait_for(lambda: dist.all_gather_object(values, value), long_timeout)
+        self._wait_for(lambda: dist.all_gather_object(values, value, self._gloo), long_timeout)
         return values
 
     def gather(self, value: Value) -> list[Value]:
         values: list[Any] = [None] * self.world_size if self.rank == 0 else []
-        self._wait_for(lambda: dist.gather_object(value, values or None, dst=0))
+        self._wait_for(lambda: dist.gather_object(value, values or None, dst=0, group=self._gloo))
         return values
 
     def scatter(self, work: Callable[[], list[Value]]) -> Value:
         """If the work fails, so does every process."""
         pickles, own = None, [b""]
-        with contextlib.ExitStack() as sending:
-            sending.callback(
-                self._wait_for, lambda: dist.scatter_object_list(own, pickles, src=0), True
-            )
+        try:
             if self.rank == 0:
-                try:
-                    values = work()
-                    pickles = [b"", *map(cloudpickle.dumps, values[1:])]
-                except Exception as error:
-                    pickles = [
-                        pickle.dumps(ProcessGroupError(f"process 0 failed: {error}"))
-                    ] * self.world_size
-                    raise
+                values = work()
+                pickles = [b"", *map(cloudpickle.dumps, values[1:])]
+        except Exception as error:
+            failure = ProcessGroupError(f"process 0 failed: {error}")
+            pickles = [pickle.dumps(failure)] * self.world_size
+            raise
+        finally:
+            self._wait_for(lambda: dist.scatter_object_list(own, pickles, 0, self._gloo), True)
         value = values[0] if self.rank == 0 else pickle.loads(own[0])
         if isinstance(value, ProcessGroupError):
             raise value
         return value
 
     def average(self, find_tensors: Callable[[], list[torch.Tensor]]) -> None:
-        tensors = [
-            tensor.data for tensor in find_tensors()
-        ]  # A learner's graph may outlive its round.
+        # Through .data, since a learner's graph may outlive its round.
+        tensors = [tensor.data for tensor in find_tensors()]
         # In float64 a mean of equal numbers is exact, so a constant stays as it is.
         joined = torch.cat([tensor.flatten().cpu() for tensor in tensors]).double()
         if len(set(counts := self.all_gather(len(joined)))) > 1:
             raise ProcessGroupError(
                 f"the processes' learners hold different numbers of weights: {counts}"
             )
-        self._wait_for(lambda: dist.all_reduce(joined))
+        self._wait_for(lambda: dist.all_reduce(joined, group=self._gloo))
         means = joined.div_(self.world_size).split_with_sizes(
             [tensor.numel() for tensor in tensors]
         )
@@ -171,7 +178,7 @@ class DistributedGroup(ProcessGroup):
         timeout = TIMEOUT_SECONDS + _TIMEOUT_IN_ROUNDS * self._slowest_work
         if long_timeout:
             timeout = max(timeout, _LONG_TIMEOUT_SECONDS)
-        future, self.is_stuck = _in_a_thread(collective), True
+        future, self._is_stuck = _in_a_thread(collective), True
         if not wait([future], _LONGEST_TICK_SECONDS).done:
             self._store.set(f"waiting/{call}/{self.rank}", "")
         while not wait([future], _TICK_SECONDS).done:
@@ -183,7 +190,7 @@ class DistributedGroup(ProcessGroup):
                 raise ProcessGroupError(
                     f"process {next(absent, 'unknown')} gave no answer for {timeout:.0f} seconds"
                 )
-        self.is_stuck = False
+        self._is_stuck = False
         if error := future.exception():
             raise ProcessGroupError("another of the run's processes has ended") from error
         self._synced_at = self.clock()
@@ -260,10 +267,8 @@ def _failures(futures: list[Future[Any]]) -> dict[int, BaseException]:
 
 
 def _named_failure(rank: int, error: BaseException) -> BaseException:
-    if interrupts.requested.is_set() and isinstance(
-        error, BrokenExecutor
-    ):  # It was still starting.
-        return KeyboardInterrupt()
+    if interrupts.requested.is_set() and isinstance(error, BrokenExecutor):
+        return KeyboardInterrupt()  # It was still starting.
     if isinstance(error, BrokenExecutor):
         return ProcessGroupError(
             f"process {rank} was killed, or could not start: a script that uses processes must do "
@@ -292,18 +297,35 @@ def torchrun_group(device: str) -> Iterator[ProcessGroup]:
     if device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     store, rank, world_size = _torchrun_store()
-    # The store outlives a restart and a group, and its old keys would mislead a new one.
-    name = f"train/{os.environ['TORCHELASTIC_RESTART_COUNT']}/{next(_calls_under_torchrun)}"
-    with DistributedGroup(dist.PrefixStore(name, store), rank, world_size) as group:
-        if dist.is_initialized():  # By the user's own script.
-            yield group
-            return
+    store = dist.PrefixStore(_agree_on_a_name(store, rank, world_size), store)
+    with DistributedGroup(store, rank, world_size) as group:
         group.join()
         try:
             yield group
         finally:
-            if not group.is_stuck:
-                dist.destroy_process_group()
+            group.leave()
+
+
+def _agree_on_a_name(store: Any, rank: int, world_size: int) -> str:
+    """A name that is new to the store, whose keys outlive a restart and would mislead a new group.
+
+    Each process posts a random token, and rank 0 answers each token that it sees with its own.
+    """
+    token, deadline = uuid.uuid4().hex, time.monotonic() + _LONG_TIMEOUT_SECONDS
+    store.set(f"train/token/{rank}", token)
+    while time.monotonic() < deadline:
+        if rank == 0:
+            for key in (f"train/token/{other}" for other in range(1, world_size)):
+                if store.check([key]):
+                    store.set(f"train/answer/{store.get(key).decode()}", token)
+            if store.add(f"{token}/joined", 0) == world_size - 1:
+                return token
+        elif store.check([f"train/answer/{token}"]):
+            name: str = store.get(f"train/answer/{token}").decode()
+            store.add(f"{name}/joined", 1)
+            return name
+        time.sleep(_TICK_SECONDS)
+    raise ProcessGroupError(f"the processes did not all join in {_LONG_TIMEOUT_SECONDS} seconds")
 
 
 @functools.cache

@@ -36,16 +36,15 @@ Runs = dict[Path, RunConfig]
 
 
 def launch(options: TrainOptions, progress: bool, callback: Any) -> Path:
-    with fork_rng(), interrupts.deferred():
-        if torchrun_world_size() > 1:
-            return _under_torchrun(options, progress, callback)
-        with _open_runs(options, callback) as (folder, runs):
-            if options.workers > 1 or options.cluster is not None:
-                _on_workers(runs, options, progress)
-            else:
-                for run, config in runs.items():
-                    _train_here(config, run, progress)
-        return folder
+    if torchrun_world_size() > 1:
+        return _under_torchrun(options, progress, callback)
+    with fork_rng(), interrupts.deferred(), _open_runs(options, callback) as (folder, runs):
+        if options.workers > 1 or options.cluster is not None:
+            _on_workers(runs, options, progress)
+        else:
+            for run, config in runs.items():
+                _train_here(config, run, progress)
+    return folder
 
 
 @contextlib.contextmanager
@@ -94,7 +93,8 @@ def _train_here(config: RunConfig, folder: Path, progress: bool) -> None:
 
 def _under_torchrun(options: TrainOptions, progress: bool, callback: Any) -> Path:
     """Train as one of torchrun's processes. Rank 0 opens the runs, and sends their configs."""
-    with torchrun_group(str(options.device)) as group, contextlib.ExitStack() as stack:
+    with fork_rng(), torchrun_group(str(options.device)) as group, contextlib.ExitStack() as stack:
+        stack.enter_context(interrupts.deferred())  # Until now, there was nothing to save.
         folder, runs = group.on_rank_zero(
             lambda: stack.enter_context(_open_runs(options, callback))
         )

@@ -46,9 +46,8 @@ def train_run(config: RunConfig, folder: Path, show_progress: bool, group: Proce
     """Train a run from its checkpoints on. Return True if it finished, or False if interrupted."""
     if group.world_size > 1:
         dry_run(config, config.options.device)
-        group.barrier(
-            long_timeout=torchrun_world_size() > 1
-        )  # Another machine may have to compile.
+        # Another machine may have to compile.
+        group.barrier(long_timeout=torchrun_world_size() > 1)
     with _isolated_torch_settings(config.options.threads):
         return all(Loop(phase, folder).run(show_progress) for phase in phases_of(config, group))
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from numbers import Integral
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ from solitaire_envs.errors import InputError, reading
 from solitaire_envs.rules.importing import UserCodeError
 
 _MOST_METRICS = 1000
-_LONGEST_SEARCHED = 256  # A longer collection is a replay memory, and holds no network.
+_LONG_COLLECTION = 256
 
 
 class RoundReport(NamedTuple):
@@ -105,19 +105,9 @@ class TrainState:
 
     def trained_tensors(self) -> list[torch.Tensor]:
         """The weights of the policy, and of every other network that the learner holds."""
-        found: dict[int, torch.Tensor] = {}
         # Our learners hold no other, and to search all of MaskablePPO would slow each round.
-        waiting = [self.policy] if self._is_our_learner else [self.learner, self.policy]
-        visited = {id(self.envs)}
-        while waiting:
-            if id(value := waiting.pop()) in visited:
-                continue
-            visited.add(id(value))
-            for tensor in _weights_in(value):
-                if tensor.is_floating_point():
-                    found[id(tensor)] = tensor
-            waiting += _held_by(value)
-        return list(found.values())
+        owners = [self.policy] if self._is_our_learner else [self.learner, self.policy]
+        return trained_tensors(owners, ignored=self.envs)
 
     def packed(self) -> bytes:
         """The state as bytes for a checkpoint, which keeps the policy's weights apart."""
@@ -146,9 +136,8 @@ class TrainState:
         with reading(where):
             stored = unpack(checkpoint.states[0], self._config.options.device)
         state = upgrade.process_state(stored, self._state_dict, self._is_our_learner)
-        self.policy.load_weights(
-            checkpoint.weights
-        )  # The learner may have begun by setting others.
+        # The learner may have begun by setting other weights.
+        self.policy.load_weights(checkpoint.weights)
         self.envs.load_state_dict(state["envs"])
         with self._learners_code():
             self.learner.load_state_dict(state["learner"])
@@ -199,16 +188,48 @@ class TrainState:
             raise UserCodeError(f"the learner {name} failed: {error!r}") from error
 
 
+def trained_tensors(owners: Iterable[Any], ignored: object) -> list[torch.Tensor]:
+    """Each tensor that training can change, in the networks that some objects hold."""
+    found = {id(tensor): tensor for tensor in _weights_held_by(owners, {id(ignored)})}
+    return [tensor for tensor in found.values() if _can_be_averaged(tensor)]
+
+
+def _weights_held_by(owners: Iterable[Any], visited: set[int]) -> list[torch.Tensor]:
+    """The weights of every network that can be reached through items and attributes."""
+    found, waiting = [], list(owners)
+    while waiting:
+        if id(value := waiting.pop()) in visited:
+            continue
+        visited.add(id(value))
+        found += _weights_in(value)
+        parts = _parts_of(value)
+        # A replay memory is too long to search at every round, so try one item of each type.
+        if len(parts) > _LONG_COLLECTION:
+            samples = dict(zip(map(type, parts), parts, strict=True)).values()
+            if not _weights_held_by(samples, set(visited)):
+                continue
+        waiting += parts
+    return found
+
+
+def _can_be_averaged(tensor: Any) -> bool:
+    """A sparse tensor, or one that `expand` made, cannot be written to, and so is a constant."""
+    if not torch.is_tensor(tensor) or tensor.layout != torch.strided:
+        return False
+    is_expanded = tensor.numel() * tensor.element_size() > tensor.untyped_storage().nbytes()
+    return tensor.is_floating_point() and not is_expanded
+
+
 def _weights_in(value: Any) -> list[torch.Tensor]:
     if isinstance(value, torch.nn.Module):
-        return [*value.parameters(), *value.buffers()]
+        return list(value.state_dict(keep_vars=True).values())
     if isinstance(value, torch.optim.Optimizer):
         return [param for group in value.param_groups for param in group["params"]]
     is_weight = isinstance(value, torch.Tensor) and value.is_leaf and value.requires_grad
     return [value] if is_weight else []
 
 
-def _held_by(value: Any) -> list[Any]:
+def _parts_of(value: Any) -> Collection[Any]:
     """The items or attributes of a value, in which to look for more networks."""
     if isinstance(
         value, torch.nn.Module | torch.optim.Optimizer | torch.Tensor | type | ModuleType
@@ -216,6 +237,4 @@ def _held_by(value: Any) -> list[Any]:
         return []
     is_collection = isinstance(value, list | tuple | deque | dict)
     parts = value if is_collection else getattr(value, "__dict__", ())
-    if len(parts) > _LONGEST_SEARCHED:
-        return []
-    return list(parts.values() if isinstance(parts, Mapping) else parts)
+    return parts.values() if isinstance(parts, Mapping) else parts
