@@ -10,7 +10,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from own_networks import Ahead
-from solitaire_agents import SB3Policy, SB3VecEnv, evaluate
+from solitaire_agents import SB3Policy, SB3VecEnv, evaluate, load_agent
 from solitaire_agents.sb3.rollouts import Rollouts, StepExtras
 from solitaire_envs.errors import InputError
 
@@ -160,3 +160,18 @@ def test_a_models_steps_are_a_lower_bound_and_only_its_first_weights_are_untrain
     assert "| it | at least 8 |" in table(
         MaskablePPO("MlpPolicy", envs, n_steps=2, batch_size=8).learn(8)
     )
+
+
+def test_only_a_rollout_keeps_to_a_few_finalists():
+    envs = SB3VecEnv("castle_mount", 32, **CARDS)
+    settings = SB3Policy.settings(envs, init="pretrained-v5")
+    settings["policy_kwargs"]["rollout_finalists"] = 1
+    model = MaskablePPO(SB3Policy, envs, **settings)
+    observations, masks = torch.tensor(envs.reset()), envs.action_masks()
+    played = load_agent("pretrained-v5", "castle_mount").probabilities(envs.states).argmax(1)
+    with torch.no_grad():
+        sampled, values, _ = model.policy(observations, action_masks=masks)
+        assert model.policy(observations, True, masks)[0].tolist() == played.tolist()
+    assert model.predict(observations, None, None, True, masks)[0].tolist() == played.tolist()
+    assert (values.extras.support.sum(1) == 1).all()
+    assert sampled.tolist() != played.tolist()

@@ -214,7 +214,7 @@ def test_the_games_that_are_dropped_are_those_whose_returns_held_no_surprise(tin
 
     def fix_the_surprises(model):
         rollout = model.rollout_buffer
-        rollout.expected[:] = rollout.returns + np.where(is_decided, 0, 1)
+        rollout.q_taken[:] = rollout.returns + np.where(is_decided, 0, 1)
         before["is_old"] = ~(rollout.episode_starts.any(axis=0) | model._last_episode_starts)
         before["keys"] = model.env.states.keys()
 

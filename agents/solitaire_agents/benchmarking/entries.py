@@ -16,9 +16,9 @@ from solitaire_agents.storage.provenance import Profile
 from solitaire_envs.errors import InputError, check_choice
 from solitaire_envs.text.deals import list_deals
 
-_HELP = ("afterstates", "hand-made facts", "search", "a teacher")
+_ASSISTANCE = ("afterstates", "hand-made facts", "search", "a teacher")
 _NOT_STATED = "not stated"
-_BASELINES_HELP = {"random": "", "heuristic": "afterstates, hand-made facts"}
+_BASELINES_ASSISTANCE = {"random": "", "heuristic": "afterstates, hand-made facts"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ class Entry:
         return [score.profile for seeds in self.scores.values() for score in seeds.values()]
 
     @property
-    def help(self) -> tuple[str, ...]:
-        """All that any of its agents had. Only entries that had the same are ranked together."""
-        had = {kind for profile in self.profiles for kind in help_of(profile)}
-        return tuple(kind for kind in (*_HELP, _NOT_STATED) if kind in had)
+    def assistance(self) -> tuple[str, ...]:
+        """All the "help" that its agents had. Only entries with the same are ranked together."""
+        had = {kind for profile in self.profiles for kind in assistance_of(profile)}
+        return tuple(kind for kind in (*_ASSISTANCE, _NOT_STATED) if kind in had)
 
     def shortfalls(self) -> Iterator[str]:
         """Each reason why it has no overall score."""
@@ -92,11 +92,11 @@ def ceiling_of(game: str) -> float:
     return find_ceiling(rules, list_deals(TASKS[game].deals, rules), {}).high
 
 
-def help_of(profile: Profile) -> set[str]:
+def assistance_of(profile: Profile) -> set[str]:
     """The help that we know an agent to have had, and any that its user has stated."""
-    known = _BASELINES_HELP.get(profile.identity, profile.facts.help)
-    had = help_words(known) | help_words(profile.stated.get("help"))
-    if profile.budget:
+    known = _BASELINES_ASSISTANCE.get(profile.identity, profile.facts.help)
+    had = assistance_words(known) | assistance_words(profile.stated.get("help"))
+    if profile.budget:  # Of a search.
         had |= {"afterstates", "hand-made facts", "search"}
     if profile.teachers:
         had.add("a teacher")
@@ -105,8 +105,8 @@ def help_of(profile: Profile) -> set[str]:
     return had
 
 
-def help_words(stated: object) -> set[str]:
+def assistance_words(stated: object) -> set[str]:
     """From a list of kinds of help, or text with commas. Refuse any that is unknown."""
     text = ",".join(map(str, stated)) if isinstance(stated, list) else str(stated)
     words = {word.strip() for word in text.lower().split(",")} - {"", "none"}
-    return {check_choice("help", word, _HELP) for word in sorted(words)}
+    return {check_choice("help", word, _ASSISTANCE) for word in sorted(words)}

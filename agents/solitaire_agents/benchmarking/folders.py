@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from solitaire_agents.benchmarking.entries import Entry, help_of
+from solitaire_agents.benchmarking.entries import Entry, assistance_of
 from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, Task
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.replaying import check_comparable, read_tally
@@ -102,6 +102,6 @@ def _finished_seeds(home: Path, task: Task) -> Iterator[tuple[int, Score]]:
             raise InputError(f"{folder} is not one trained agent's results on {task.deals}")
         tally, [profile] = read_tally(folder, summary), summary.profiles
         with reading(folder):
-            help_of(profile)
+            assistance_of(profile)
         if tally.games == tally.expected:
             yield seed, Score(profile, summary.seed, tally.outcomes[profile.name])

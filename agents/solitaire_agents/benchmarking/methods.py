@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from solitaire_agents.benchmarking.entries import help_of, help_words
+from solitaire_agents.benchmarking.entries import assistance_of, assistance_words
 from solitaire_agents.benchmarking.folders import RUN_FOLDER, TEST_FOLDER
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
@@ -37,7 +37,7 @@ _SET_BY_THE_BENCHMARK = (
     *("workers", "cluster", "out", "resume", "validation_deals", "checks", "check_at"),
 )
 _WHERE_IT_RUNS = ("device", "processes", "threads")
-_OUR_WORDS = ("policy", "learner", "reward", "optimizer")  # Text that is no path and no secret.
+_SAFE_TO_RECORD_AS_TEXT = ("policy", "learner", "reward", "optimizer")
 _MOST_POINTS = 1000
 _MOST_STEPS = 2**63 - 1
 
@@ -50,7 +50,7 @@ def checked_method(name: str, method: Any, tasks: Iterable[Task]) -> Method:
                 raise InputError(f"the benchmark sets {option} itself: leave it out of {name}")
         for task in tasks:
             config = import_trainer().run_config_of(resolve(_options_for(method, task, 0)))
-            help_words(stated_facts(name, config.learner_class).get("help"))
+            assistance_words(stated_facts(name, config.learner_class).get("help"))
         return _with_classes(method)
     try:
         inspect.signature(method).bind("task", "seed")
@@ -86,7 +86,7 @@ def identity_of_method(method: Method) -> Identity:
         options["callback"] = find_named("callback", method.callback, {})
     words = {
         f"options.{name}": options[name]
-        for name in _OUR_WORDS
+        for name in _SAFE_TO_RECORD_AS_TEXT
         if isinstance(options.get(name), str)
     }
     return identity_of("options", options) | words
@@ -140,12 +140,12 @@ class Attempt:
             )
             if steps >= self.task.steps:
                 self._test(agent, folder)
-            record = agent.record()
+            snapshot = agent.snapshot()
         if not curve:
             raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
         # Short of the budget, we learn only now which agent was the last.
         if steps < self.task.steps:
-            if with_state_of(record, agent.record()) != record:
+            if with_state_of(snapshot, agent.snapshot()) != snapshot:
                 raise InputError(f"{self} changed its agent after the last yield: yield it again")
             self._test(agent, folder)
 
@@ -168,7 +168,7 @@ class Attempt:
         if len(curve) == _MOST_POINTS:
             raise InputError(f"{self} yielded more than the limit of {_MOST_POINTS:,} agents")
         agent = find_agent(point[1], self.task.rules, self.name)
-        help_of(agent.profile)  # A mistyped one is refused now, and not after the training.
+        assistance_of(agent.profile)  # A mistyped one is refused now, and not after the training.
         return steps, agent
 
     def _win_rate(self, agent: Agent, deals: str, out: Path | None = None) -> float:

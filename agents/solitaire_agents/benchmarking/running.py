@@ -188,7 +188,7 @@ def _make(
 def _joined(
     entries: Mapping[Path, Entry], shipped: Sequence[Entry], assume_same: bool
 ) -> list[Entry]:
-    """The folders of one method make one entry. Another of the same name gains its folder's."""
+    """Join the folders of each method. A namesake gets its folder's name as a suffix."""
     joined = {entry.name: entry for entry in shipped}
     records: dict[str, MethodRecord] = {}  # Of the first folder, by the name in the table.
     for home, entry in entries.items():

@@ -143,8 +143,10 @@ class Standings(Mapping[str, Results]):
 def _ranked(entries: Sequence[Entry]) -> list[Place]:
     """Those with the most help come first. Within a kind, the best do."""
     places = []
-    by_help = sorted(entries, key=lambda entry: (-len(entry.help), entry.help, entry.name))
-    for _, alike in itertools.groupby(by_help, lambda entry: entry.help):
+    by_help = sorted(
+        entries, key=lambda entry: (-len(entry.assistance), entry.assistance, entry.name)
+    )
+    for _, alike in itertools.groupby(by_help, lambda entry: entry.assistance):
         scored = [(entry, entry.overall()) for entry in alike]
         scores = [overall[0] for _, overall in scored if overall]
         kind = [
@@ -156,7 +158,7 @@ def _ranked(entries: Sequence[Entry]) -> list[Place]:
 
 
 def _as_member(score: Score, name: str) -> Score:
-    """A seed's score under this name, with no recipe, so that only its entry groups it."""
+    """A seed's score, renamed. Its recipe is cleared, or `Results` would group across entries."""
     lineage = score.profile.lineage and dataclasses.replace(score.profile.lineage, recipe="")
     profile = dataclasses.replace(score.profile, name=name, lineage=lineage)
     return dataclasses.replace(score, profile=profile)
@@ -168,7 +170,7 @@ def _assumed_same(entry: Entry) -> list[str]:
 
 
 def _help(entry: Entry) -> str:
-    return ", ".join(entry.help) or "none"
+    return ", ".join(entry.assistance) or "none"
 
 
 def _cell(value: float, interval: Interval) -> str:

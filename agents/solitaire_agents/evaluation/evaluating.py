@@ -85,7 +85,7 @@ def evaluate(
     folder = None if out is None else as_path("out", out)
     with contextlib.ExitStack() as stack:
         if folder is not None:
-            summary = _with_records(summary, runners)
+            summary = _with_snapshots(summary, runners)
             if stack.enter_context(claim(folder, is_folder=True, resume=resume)):
                 summary = _resumed(folder, summary, assume_same)
                 tally = read_tally(folder, summary)
@@ -98,7 +98,7 @@ def evaluate(
         except BaseException:
             if folder is not None and tally.games > games_before:
                 with contextlib.suppress(OSError):  # A full disk may be the cause.
-                    save_summary(folder, _with_records(summary, runners), None)
+                    save_summary(folder, _with_snapshots(summary, runners), None)
             raise
         scores = [
             Score(profile, seed, tally.outcomes[profile.name]) for profile in summary.profiles
@@ -106,7 +106,7 @@ def evaluate(
         ceiling = find_ceiling(rules, numbers, summary.solved)
         results = Results(rules, numbers, scores, summary.groups, ceiling)
         if folder is not None:
-            save_summary(folder, _with_records(summary, runners), results)
+            save_summary(folder, _with_snapshots(summary, runners), results)
     return results
 
 
@@ -132,16 +132,20 @@ def _record_games(
                 bar.update()
 
 
-def _with_records(summary: Summary, runners: Sequence[GameRunner]) -> Summary:
-    """With the identity of each of the user's own agents, as it now stands."""
+def _with_snapshots(summary: Summary, runners: Sequence[GameRunner]) -> Summary:
+    """With a snapshot of the code and settings of each of the user's own agents."""
     profiles = []
     for profile, runner in zip(summary.profiles, runners, strict=True):
-        if (record := runner.agent.record()) and profile.records:  # Playing may change its state.
-            first = profile.records[0]
-            profile = dataclasses.replace(profile, records=(first, with_state_of(first, record)))
-        elif record:
+        if (
+            snapshot := runner.agent.snapshot()
+        ) and profile.snapshots:  # Playing may change its state.
+            first = profile.snapshots[0]
             profile = dataclasses.replace(
-                profile, identity=digest_of_value(record), records=(record,)
+                profile, snapshots=(first, with_state_of(first, snapshot))
+            )
+        elif snapshot:
+            profile = dataclasses.replace(
+                profile, identity=digest_of_value(snapshot), snapshots=(snapshot,)
             )
         profiles.append(profile)
     return dataclasses.replace(summary, profiles=profiles)
@@ -164,7 +168,7 @@ def _resumed(folder: Path, summary: Summary, assume_same: bool) -> Summary:
         kept = (
             now
             if changes
-            else dataclasses.replace(now, identity=before.identity, records=before.records)
+            else dataclasses.replace(now, identity=before.identity, snapshots=before.snapshots)
         )
         assumed_same = tuple(dict.fromkeys([*before.assumed_same, *changes]))
         profiles[now.name] = dataclasses.replace(kept, assumed_same=assumed_same)
@@ -174,9 +178,9 @@ def _resumed(folder: Path, summary: Summary, assume_same: bool) -> Summary:
 
 def _changes(before: Profile, now: Profile) -> list[str]:
     """How an agent differs from the one that played under its name."""
-    if now.records and before.records:
-        return differences(before.records, now.records[0])
-    if now.records:
+    if now.snapshots and before.snapshots:
+        return differences(before.snapshots, now.snapshots[0])
+    if now.snapshots:
         return ["its code was not recorded then, and cannot be compared"]
     if before.budget != now.budget:
         return [f"its search's budget was {before.budget}, not {now.budget}"]
@@ -236,7 +240,8 @@ def _jobs(
             name = runner.agent.name
             unplayed = [deal for deal in batch if not tally.has(name, deal)]
             if unplayed and runner.agent.plays_batches:
-                # A network's rounding may depend on its batch. Replies are too costly to repeat.
+                # A resume replays the whole batch, so that a network rounds as it did. An agent in
+                # words plays only the missing deals, since its calls may cost money.
                 yield runner, unplayed if runner.agent.plays_in_words else batch
                 continue
             left = iter(unplayed)

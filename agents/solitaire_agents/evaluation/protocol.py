@@ -24,7 +24,7 @@ _FORBIDDEN_USES = ((TRAINED, "test"), (CHECKED, "test"), (TRAINED, "validation")
 
 
 def rng_for(purpose: str, seed: int, deal: int) -> np.random.Generator:
-    """A generator for one deal. It shows its own seed, so that is a hash and not the deal."""
+    """A generator for one deal. An agent can read its seed, so a hash hides the deal's number."""
     digest = hashlib.sha256(f"{purpose} {seed} {deal}".encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))
 

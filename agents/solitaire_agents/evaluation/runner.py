@@ -50,7 +50,8 @@ class GameRunner:
         for batch in [deals] if self.agent.plays_batches else ([deal] for deal in deals):
             games = [_Game(deal, rng_for("agent", self.seed, deal)) for deal in batch]
             finished: Iterable[_Game] = self._play(games)
-            if not self.agent.plays_in_words:  # A game in words is costly, so it is saved at once.
+            # Yield in the order of the deals, but yield a costly game in words as soon as it ends.
+            if not self.agent.plays_in_words:
                 list(finished)
                 finished = games
             yield from map(self._line, finished)
@@ -75,7 +76,7 @@ class GameRunner:
             self.agent.warm_up(unfinished[:1])
 
     def _play(self, games: Sequence[_Game]) -> Iterator[_Game]:
-        """Play in lock-step, and yield each game as it ends. Those in play share the time."""
+        """Play in lock-step, and yield each game as it ends. Unfinished games split CPU time."""
         started, seconds_each, live = cpu_seconds(), 0.0, list(games)
         states = initial_states(self.agent, dealt_games(self.rules, [game.deal for game in games]))
         stock_rng = rng_for("stock", self.seed, games[0].deal)

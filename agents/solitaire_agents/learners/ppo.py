@@ -64,7 +64,7 @@ class PPO:
         if self._settings.drop_decided:
             metrics["rollout/dropped"] = self._drop_decided_games()
         model.train()
-        model.policy.set_training_mode(False)
+        model.policy.set_training_mode(False)  # This updates any batch norm's statistics.
         for name in _LOGGED:
             metrics[f"train/{name}"] = model.logger.name_to_value[f"train/{name}"]
         if games := model.ep_info_buffer:
@@ -79,7 +79,7 @@ class PPO:
         games are played out, so that the network does not forget how to finish.
         """
         rollout = self.model.rollout_buffer
-        td_errors = np.abs(rollout.returns - rollout.expected).mean(axis=0)
+        td_errors = np.abs(rollout.returns - rollout.q_taken).mean(axis=0)
         is_new = self._stepwise.has_new_game()
         is_decided = (td_errors < _DECIDED * td_errors.mean()) & ~is_new
         self._is_spared &= ~is_new

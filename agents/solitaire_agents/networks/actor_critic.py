@@ -46,15 +46,17 @@ with needs_extra("train"):
     from solitaire_agents.networks.torch_layers import TorchLayers
 
 MASKED = -1e8  # It is finite, so that entropies are.
-# An allowed move that is not on the shortlist is passed over, with numbers that a loss can bear.
-PASSED_OVER_LOG_PROB = -20.0
-_PASSED_OVER_MARGIN = 0.01  # How far its return is below the lowest on the shortlist.
+# An allowed move that the shortlist prunes gets moderate numbers, so that no loss blows up on it.
+PRUNED_LOG_PROB = -20.0
+_PRUNED_MARGIN = 0.01  # How far its return is below the lowest on the shortlist.
 _REWARD_KEY = "reward_"  # In a state_dict, the reward's name follows it.
-_VALUE_IN_LOGIT = 30.0  # With much more, the noise in a young value drowns the preference.
+# A logit is the policy head plus this times Q. With much more, early noise in Q swamps the head.
+_VALUE_IN_LOGIT = 30.0
 _ROUNDING_IN_EPSILONS = 8
 _ENTRIES_AT_ONCE = 500_000  # Of observations. More are slower, since the layers leave the cache.
 _SEEDS = 2**63 - 1
-_SEED_OF_NO_RUN = 2**32  # So whatever a module draws, and does not save, differs in a copy.
+# No run has this seed, so a copy's fingerprint shows any random state that `state_dict` misses.
+_SEED_OF_NO_RUN = 2**32
 
 
 class ActorCritic(torch.nn.Module, Network):
@@ -132,8 +134,8 @@ class ActorCritic(torch.nn.Module, Network):
         probs = log_softmax_by_row(moves.logits.detach(), rows, len(allowed)).exp()
         values = sum_by_row(probs * moves.returns, rows, len(allowed))
         log_totals = logsumexp_by_row(moves.logits, rows, len(allowed))
-        passed_over = log_totals + PASSED_OVER_LOG_PROB
-        return self._by_action(moves, moves.logits, allowed, passed_over), values
+        pruned = log_totals + PRUNED_LOG_PROB
+        return self._by_action(moves, moves.logits, allowed, pruned), values
 
     def action_values(self, observations: Any, masks: Any = None) -> Tensor:
         """The return that is expected from each action, of shape (n, actions)."""
@@ -143,11 +145,13 @@ class ActorCritic(torch.nn.Module, Network):
             counts = self.as_tensor(np.bincount(moves.rows)[moves.rows])
             means = sum_by_row(moves.logits / counts, rows, len(allowed))
             returns = returns + moves.logits - means[rows]
-        lowered = returns.detach() - _PASSED_OVER_MARGIN
-        passed_over = _reduce_by_row(lowered, rows, len(allowed), "amin")
-        return self._by_action(moves, returns, allowed, passed_over)
+        lowered = returns.detach() - _PRUNED_MARGIN
+        pruned = _reduce_by_row(lowered, rows, len(allowed), "amin")
+        return self._by_action(moves, returns, allowed, pruned)
 
-    def score_observations(self, observations: Any, masks: Any) -> tuple[ScoredMoves, Masks]:
+    def score_observations(
+        self, observations: Any, masks: Any, finalists: int = 0
+    ) -> tuple[ScoredMoves, Masks]:
         """Its `ScoredMoves`, and the masks as an array. With no masks, any move is allowed."""
         observations = torch.as_tensor(observations)
         wanted = self.setup.shapes[self.spec.env_observation]
@@ -165,13 +169,14 @@ class ActorCritic(torch.nn.Module, Network):
         if not self.reads_afterstates:
             return moves_in_mask(*self._call_module(observations), allowed), allowed
         states = rebuilt_states(self.setup, observations.numpy(force=True), allowed)
-        return self.score_moves(states), allowed
+        return self.score_moves(states, finalists), allowed
 
-    def score_moves(self, states: States) -> ScoredMoves:
+    def score_moves(self, states: States, finalists: int = 0) -> ScoredMoves:
+        """Given `finalists`, the moves network reranks only so many best moves of each state."""
         if states.rules != self.setup.rules:
             self.setup.check_same(setup_of(states), ())
-        if self.spec.is_portable and self.reads_afterstates:
-            return self.module.score_moves(states)  # type: ignore[no-any-return]
+        if self.spec.is_portable and self.reads_afterstates:  # It lists its own moves.
+            return self.module.score_moves(states, finalists)  # type: ignore[no-any-return]
         if not self.reads_afterstates:
             outputs = self._call_module(states.observe(self.setup.observation))
             return moves_in_mask(*outputs, live_masks(states))
@@ -328,10 +333,10 @@ class ActorCritic(torch.nn.Module, Network):
         return np.ascontiguousarray(array, bool)
 
     def _by_action(
-        self, moves: ScoredMoves, scores: Tensor, allowed: Masks, passed_over: Tensor
+        self, moves: ScoredMoves, scores: Tensor, allowed: Masks, pruned: Tensor
     ) -> Tensor:
         """The moves' scores in shape (n, actions). Any other allowed move gets its row's number."""
-        table = torch.where(self.as_tensor(allowed), passed_over[:, None], MASKED)
+        table = torch.where(self.as_tensor(allowed), pruned[:, None], MASKED)
         return table.index_put((self.as_tensor(moves.rows), self.as_tensor(moves.actions)), scores)
 
     def _call_module(self, *inputs: Any) -> tuple[Tensor, Tensor]:

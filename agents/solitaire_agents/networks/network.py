@@ -38,7 +38,7 @@ class ScoredMoves(NamedTuple):
     actions: Actions
     logits: Array
     returns: Array
-    """The reward expected from the move, or from its state if the network reads no afterstates."""
+    """The predicted Q(s, a), or V(s) if the network reads no afterstates."""
 
 
 class Network(ABC):
@@ -56,7 +56,7 @@ class Network(ABC):
 
     @abstractmethod
     def value(self, positions: Positions) -> Floats:
-        """The score that each afterstate is expected to reach, if the stock acts next."""
+        """For each afterstate, the episode's expected total reward: that so far and that to come."""
 
     def inference_mode(self) -> contextlib.AbstractContextManager[None]:
         """Within this, NumPy can read its outputs, and they do not depend on the machine's load."""

@@ -36,13 +36,13 @@ class TorchLayers(nn.Module):
     def forward(self, observations: Tensor) -> Any:
         return self._network_here().forward(observations)
 
-    def score_moves(self, states: States) -> Any:
+    def score_moves(self, states: States, finalists: int) -> Any:
         """For a network with compiled layers, which work only in float32."""
         first = self.weights(self._first_name)
         if first.dtype != torch.float32:
             raise InputError(f"the moves network is compiled for float32, and not {first.dtype}")
         with torch.autocast(first.device.type, enabled=False):
-            return self._network_here().score_moves(states)
+            return self._network_here().score_moves(states, finalists)
 
     def _network_here(self) -> Any:
         """The network, on these weights. A shallow copy, as in `DataParallel`, has its own."""

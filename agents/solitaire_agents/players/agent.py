@@ -75,7 +75,7 @@ class Agent(ABC):
     def reset(self) -> None:  # noqa: B027
         """Called before each game, or each batch of games."""
 
-    def record(self) -> Identity:
+    def snapshot(self) -> Identity:
         """For a user's own agent, its code and settings as they now stand."""
         return {}
 

@@ -84,7 +84,7 @@ def pick(logits: Floats, rngs: Rngs | None) -> Any:
 
 
 class SearchAgent(Agent):
-    """Plans fairly up to the next hidden card, or to a win once none is left."""
+    """Plans without the stock's order: up to the next hidden card, or to a win if none is left."""
 
     plays_batches, has_memory = False, True
 

@@ -71,7 +71,7 @@ class OwnAgent(Agent):
             return super().__reduce_ex__(protocol)
         return _imported_agent, (self.name, self._source)
 
-    def record(self) -> Identity:
+    def snapshot(self) -> Identity:
         options = {"observation": self.observation, "reward": self.reward}
         return (
             identity_of("agent", self._agent)

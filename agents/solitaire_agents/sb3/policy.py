@@ -2,11 +2,12 @@
 
 A saved model names this module and rollouts.py, so their classes must stay where they are.
 
-For a network that reads afterstates, PPO differs from the usual in three ways:
+For a network that reads afterstates, PPO differs from the usual in four ways:
 
 - There is no separate critic. A state's value is the policy's mean of its moves' returns.
 - The value loss is on the return of the move that was made, since that is what was measured.
 - A move below `MIN_PROB` is never sampled, so an update need not score it again.
+- With `rollout_finalists`, a rollout chooses among the few moves that a first stage likes best.
 """
 
 import dataclasses
@@ -19,7 +20,7 @@ import numpy as np
 
 from solitaire_agents.extras import needs_extra
 from solitaire_agents.networks.actor_critic import (
-    PASSED_OVER_LOG_PROB,
+    PRUNED_LOG_PROB,
     ActorCritic,
     log_softmax_by_row,
     setup_of_envs,
@@ -52,7 +53,7 @@ _VERSION = 2  # Of the description of a network that a saved model holds.
 MIN_PROB = 0.002  # Below 1 / MAX_ACTIONS, so that some move always passes.
 _TUNED_ENVS = 256
 _MIN_SHARE_OF_RATE = 0.02
-_MOST_MISSING = 0.25  # Of a rollout's last minibatch.
+_MAX_UNFILLED_SHARE = 0.25  # Of a rollout's last minibatch.
 # Those of SB3's keywords for a policy that say nothing of its layers.
 _KEYWORDS = (
     *("observation_space", "action_space", "lr_schedule"),
@@ -99,7 +100,13 @@ class SB3Policy(MaskableActorCriticPolicy):
             settings["policy_kwargs"]["network"]["weights"] = InitWeights(network.weights())
         return settings
 
-    def __init__(self, *args: Any, network: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        network: Mapping[str, Any] | None = None,
+        rollout_finalists: int = 0,
+        **kwargs: Any,
+    ) -> None:
         if network is None:
             raise InputError("give MaskablePPO **SB3Policy.settings(envs), which name the network")
         # A stored model of version 1 may hold such keywords, which then had no effect.
@@ -108,7 +115,7 @@ class SB3Policy(MaskableActorCriticPolicy):
                 f"SB3Policy has layers of its own, and cannot follow {unused[0]}: give the "
                 "network's options, or policy= a class of your own, to SB3Policy.settings"
             )
-        self._description = network
+        self._description, self._rollout_finalists = network, rollout_finalists
         self._last_batch: tuple[Any, Any] | None = None
         super().__init__(*args, **kwargs)
 
@@ -144,7 +151,8 @@ class SB3Policy(MaskableActorCriticPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         keywords = super()._get_constructor_parameters()
-        return {name: keywords[name] for name in _KEYWORDS} | {"network": self._description}
+        ours = {"network": self._description, "rollout_finalists": self._rollout_finalists}
+        return {name: keywords[name] for name in _KEYWORDS} | ours
 
     def _follow_envs_of(self, model: Any) -> None:
         """Take on the rules and reward of the envs that the model now learns in, and note them."""
@@ -174,8 +182,14 @@ class SB3Policy(MaskableActorCriticPolicy):
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Sample an action in each env. Return the actions, values and log-probabilities."""
+        finalists = 0 if deterministic else self._rollout_finalists
+        return self._act(obs, _as_batch(action_masks), deterministic, finalists)
+
+    def _act(
+        self, obs: Tensor, masks: Any, deterministic: bool, finalists: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
         network = self.network
-        moves, masks = network.score_observations(obs, _as_batch(action_masks))
+        moves, masks = network.score_observations(obs, masks, finalists)
         count, rows = len(masks), network.as_tensor(moves.rows)
         move_log_probs = log_softmax_by_row(moves.logits, rows, count)
         values = sum_by_row(move_log_probs.exp() * moves.returns, rows, count)[:, None]
@@ -195,11 +209,11 @@ class SB3Policy(MaskableActorCriticPolicy):
         log_probs = _log_probs_by_row(move_log_probs[made], network.as_tensor(live), count)
 
         returns = moves.returns.numpy(force=True)
-        expected, greedy, log_total_prob = np.zeros((3, count), np.float32)
-        expected[live], greedy[live] = returns[made], returns[samples["greedy"]]
+        q_taken, q_greedy, log_total_prob = np.zeros((3, count), np.float32)
+        q_taken[live], q_greedy[live] = returns[made], returns[samples["greedy"]]
         log_total_prob[live] = np.log(samples["total_prob"])
         within_support = log_probs.detach() - network.as_tensor(log_total_prob)
-        values.extras = StepExtras(support, within_support, expected, greedy)  # type: ignore[attr-defined]
+        values.extras = StepExtras(support, within_support, q_taken, q_greedy)  # type: ignore[attr-defined]
         return network.as_tensor(actions), values, log_probs
 
     def evaluate_actions(
@@ -218,7 +232,7 @@ class SB3Policy(MaskableActorCriticPolicy):
         return values[:, None], log_probs, entropy
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self.forward(obs, deterministic=True)[1]
+        return self._act(obs, None, deterministic=True, finalists=self._rollout_finalists)[1]
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
         logits, _ = self.network(obs, _as_batch(action_masks))
@@ -259,6 +273,7 @@ def ppo_keywords(network: ActorCritic, tuned: PPOSettings) -> dict[str, Any]:
         "rollout_buffer_class": Rollouts,
         "policy_kwargs": {
             "network": description,
+            "rollout_finalists": tuned.rollout_finalists,
             "optimizer_class": optimizer,
             "optimizer_kwargs": dict(optimizer_keywords),
         },
@@ -277,13 +292,13 @@ def _as_batch(masks: Any) -> Any:
 
 def _log_probs_by_row(log_probs: Tensor, rows: Tensor, count: int) -> Tensor:
     """A log-probability for every state. A move that was not considered gets next to none."""
-    return log_probs.new_full((count,), PASSED_OVER_LOG_PROB).index_copy(0, rows, log_probs)
+    return log_probs.new_full((count,), PRUNED_LOG_PROB).index_copy(0, rows, log_probs)
 
 
 def _minibatch_size(rollout: int, tuned: int) -> int:
     """The size nearest to the tuned one that leaves the last minibatch all but full."""
     sizes = sorted(range(2, 2 * tuned), key=lambda size: abs(size - tuned))
-    return next((size for size in sizes if -rollout % size <= _MOST_MISSING * size), tuned)
+    return next((size for size in sizes if -rollout % size <= _MAX_UNFILLED_SHARE * size), tuned)
 
 
 def _drops_out(layer: torch.nn.Module) -> bool:

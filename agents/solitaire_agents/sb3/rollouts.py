@@ -20,14 +20,14 @@ class StepExtras(NamedTuple):
     """The moves that were likely enough to be sampled. An update need score no others."""
     log_probs: torch.Tensor
     """Of each move that was made, among those."""
-    expected: Floats
-    """The return that was expected from the move that was made."""
-    greedy: Floats
-    """The return that was expected from the likeliest move."""
+    q_taken: Floats
+    """The predicted Q-value of the move that was made."""
+    q_greedy: Floats
+    """The predicted Q-value of the likeliest move."""
 
 
 class Rollouts(MaskableRolloutBuffer):
-    """Its returns are those of the likeliest move, as in Q(lambda), since that is what gets played.
+    """Its returns are Q(lambda)'s: they bootstrap from the greedy move, as evaluation is greedy.
 
     A network that reads no afterstates expects the same of every move, so for it these are GAE's.
     """
@@ -35,22 +35,22 @@ class Rollouts(MaskableRolloutBuffer):
     def reset(self) -> None:
         super().reset()
         self.action_masks = np.empty(self.action_masks.shape, bool)
-        self.expected, self.greedy = np.zeros((2, self.buffer_size, self.n_envs), np.float32)
+        self.q_taken, self.q_greedy = np.zeros((2, self.buffer_size, self.n_envs), np.float32)
 
     def add(self, *step: Any, action_masks: Any = None, **_: Any) -> None:
         *transition, values, _ = step
         extras: StepExtras = values.extras
-        self.expected[self.pos], self.greedy[self.pos] = extras.expected, extras.greedy
+        self.q_taken[self.pos], self.q_greedy[self.pos] = extras.q_taken, extras.q_greedy
         super().add(*transition, values, extras.log_probs, action_masks=extras.support)
 
     def compute_returns_and_advantage(self, last_values: Any, dones: Any) -> None:
-        next_return, has_ended = last_values.extras.greedy, dones
+        next_return, has_ended = last_values.extras.q_greedy, dones
         for step in reversed(range(self.buffer_size)):
             self.returns[step] = self.rewards[step] + self.gamma * np.where(
                 has_ended, 0, next_return
             )
-            td_error = self.returns[step] - self.expected[step]
-            next_return = self.greedy[step] + self.gae_lambda * td_error
+            td_error = self.returns[step] - self.q_taken[step]
+            next_return = self.q_greedy[step] + self.gae_lambda * td_error
             has_ended = self.episode_starts[step]
         self.advantages = self.returns - self.values
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from solitaire_agents.networks.spec import NetworkSpec
 from solitaire_envs import Rules
+from solitaire_envs.engine.records import MAX_ACTIONS
 from solitaire_envs.errors import InputError, as_flag, as_positive, as_real, as_whole, check_choice
 
 MAX_BATCH = 2**13  # This and the next keep a run within a machine's memory.
@@ -28,6 +29,7 @@ class PPOSettings:
     value_weight: float = 0.5
     optimizer: str = "adam"
     drop_decided: bool = False
+    rollout_finalists: int = 0
 
     @classmethod
     def tuned_for(cls, spec: NetworkSpec, rules: Rules, is_trained: bool = False) -> "PPOSettings":
@@ -62,6 +64,7 @@ class PPOSettings:
             value_weight=as_real("value_weight", self.value_weight, 0),
             optimizer=check_choice("optimizer", self.optimizer, ("adam", "soap")),
             drop_decided=as_flag("drop_decided", self.drop_decided),
+            rollout_finalists=as_whole("rollout_finalists", self.rollout_finalists, 0, MAX_ACTIONS),
         )
 
 

@@ -30,7 +30,7 @@ class Budget:
 
     def progress(self, history: History) -> float:
         """The share that is spent, from 0 to 1."""
-        if history.stopped_within == self.total:
+        if history.budget_at_early_stop == self.total:
             return 1
         return min(1, self._share(history.steps, history.seconds))
 

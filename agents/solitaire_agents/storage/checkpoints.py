@@ -1,7 +1,6 @@
 """A checkpoint: the latest weights, how far a learner has come, and each process's state."""
 
 import csv
-import dataclasses
 import io
 import json
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ from solitaire_envs.errors import InputError, reading
 Check: TypeAlias = dict[str, Any]  # A row of the metrics.
 
 MAX_CHECKPOINT_BYTES = 16_000_000_000
-STOPPED = "stopped_within"  # A column of the metrics: see `History.stopped_within`.
+STOPPED = "stopped_within"  # A column of the metrics: see `History.budget_at_early_stop`.
 _PROCESS = ".process-"  # No name in a torch module starts with a dot.
 
 
@@ -54,7 +53,7 @@ class History:
     """The deals that the learner has chosen to play, besides those of the run's own options."""
     has_chosen_starts: bool = False
     """Whether the learner or a callback has chosen where any game starts."""
-    stopped_within: float | None = None
+    budget_at_early_stop: float | None = None
     """If the learner has asked to stop, the budget at the time. Only a larger one goes on."""
 
 
@@ -92,13 +91,19 @@ def read_checkpoint(folder: Path, files: PhaseFiles) -> Checkpoint:
 
 def _history(metadata: dict[str, str], files: PhaseFiles) -> History:
     stored = json.loads(metadata["history"])
-    return History(steps=stored.pop(files.unit), metrics=stored.pop("figures", {}), **stored)
+    renamed = {key: name for name, key in _stored_keys(files).items()}
+    return History(**{renamed.get(key, key): value for key, value in stored.items()})
+
+
+def _stored_keys(files: PhaseFiles) -> dict[str, str]:
+    """The fields of `History` that a checkpoint keeps under another name."""
+    return {"steps": files.unit, "metrics": "figures", "budget_at_early_stop": STOPPED}
 
 
 def write_checkpoint(folder: Path, files: PhaseFiles, checkpoint: Checkpoint) -> None:
     """Write the checkpoint, and then the metrics, which are a copy of its checks."""
-    history = dataclasses.asdict(checkpoint.history)
-    history[files.unit], history["figures"] = history.pop("steps"), history.pop("metrics")
+    keys = _stored_keys(files)
+    history = {keys.get(name, name): value for name, value in vars(checkpoint.history).items()}
     states = {
         f"{_PROCESS}{rank}": np.frombuffer(state, np.uint8)
         for rank, state in enumerate(checkpoint.states)

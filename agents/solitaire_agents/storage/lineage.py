@@ -32,11 +32,11 @@ class Lineage:
     cpu_seconds: float = 0.0
     uses: tuple[Use, ...] = ()
     teachers: tuple[str, ...] = ()
-    """Any help besides the env's rewards, in words."""
+    """Anything besides the env's rewards that shaped the weights, in words, such as an `init`."""
     curve: tuple[tuple[int, float], ...] = ()
     """The validation win rate against env steps."""
     recipe: str = ""
-    """Equal for weights that were made alike, but for their seeds."""
+    """A hash of the training's settings, without the seed. Runs that share it form a group."""
     is_untrained: bool = True
     """Whether the weights equal new ones."""
     is_whole: bool = True

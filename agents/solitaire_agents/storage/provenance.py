@@ -61,8 +61,8 @@ class Profile:
     init_steps: int | None = 0
     """How many of the lineage's steps came with `init`. None if that is unknown."""
     training_seed: int | None = None
-    records: tuple[Identity, ...] = ()
-    """For a user's own agent, its identity in full: before it played, and once it had."""
+    snapshots: tuple[Identity, ...] = ()
+    """For a user's own agent, its code and settings: before it played, and after."""
     assumed_same: tuple[str, ...] = ()
     """What differed when `assume_same` resumed it."""
 
@@ -102,7 +102,7 @@ class Profile:
         return self.with_stated(self.known)
 
     def with_stated(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """A row of ours, with each stated fact: under its own key, unless that says otherwise."""
+        """Merge the user's `trained_with` into a row. A key that conflicts becomes `stated_KEY`."""
         joined = dict(row)
         for key, value in self.stated.items():
             if key != "teacher":  # It is among `teachers`.
@@ -179,6 +179,6 @@ def read_profile(stored: Mapping[str, Any]) -> Profile:
     fields = {key: value for key, value in stored.items() if key != "trained_with"}
     fields["facts"], fields["stated"] = Facts(**stored["facts"]), dict(stored["stated"])
     fields["lineage"] = stored.get("lineage") and read_lineage(stored["lineage"])
-    fields["records"] = tuple(map(dict, stored.get("records", ())))
+    fields["snapshots"] = tuple(map(dict, stored.get("snapshots", ())))
     fields["assumed_same"] = tuple(map(str, stored.get("assumed_same", ())))
     return Profile(**fields)

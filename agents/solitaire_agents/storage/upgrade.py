@@ -5,7 +5,7 @@
 | run folder 1 | the games in progress, and a script's name for a class that is in one |
 | run folder 2 | the weights of each check, and each process's state packed as one |
 | run folder 3 | a lineage, names for the random streams, and a second stage's finalists |
-| run folder 4 | a note of chosen starts, a learner's whole `trained_with`, and its source digest |
+| run folder 4 | chosen starts, a learner's whole `trained_with` and source, `rollout_finalists` |
 | results 1 | a lineage for each agent |
 | results 2 | our facts apart from the user's, and an agent's identity in full |
 | benchmark folder 1 | a method's identity in full |
@@ -82,6 +82,8 @@ def config(stored: Stored, folder: Path) -> Stored:
 
 def _config_5(stored: Stored) -> Stored:
     options, origin = dict(stored["options"]), read_lineage(stored["origin"])
+    if options["learner"] == "ppo":
+        options["rollout_finalists"] = 0
     if stated := {key: options.pop(key) for key in ("teacher", "help") if key in options}:
         options["trained_with"] = stated
     if options.get("has_callback"):  # It may have chosen the starts.

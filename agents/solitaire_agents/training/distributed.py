@@ -172,7 +172,7 @@ class DistributedGroup(ProcessGroup):
             tensor.copy_(mean.view(tensor.shape).to(tensor.dtype))
 
     def _wait_for(self, collective: Callable[[], object], long_timeout: bool = False) -> None:
-        """Run a collective with a timeout. It cannot be left, so another thread enters it."""
+        """Run a collective with a timeout. It cannot be interrupted, so it runs in a thread."""
         call, arrived = next(self._calls), self.clock()
         self._slowest_work = max(self._slowest_work, arrived - self._synced_at) if call > 1 else 0
         timeout = TIMEOUT_SECONDS + _TIMEOUT_IN_ROUNDS * self._slowest_work

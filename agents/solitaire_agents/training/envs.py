@@ -34,6 +34,7 @@ class TrainingEnvs(SolitaireVectorEnv):
             deals=config.deals,
         )
         self.recent_wins: deque[bool] = deque(maxlen=_RECENT_GAMES)
+        # A game with no deal number shows 0.
         self._known_deals, self._chosen_deals = {0, *(config.deals or ())}, set[int]()
         self._new_steps, self.has_chosen_starts = 0, False
         self.reset(seed=int(rng.integers(_SEEDS)))
@@ -62,7 +63,7 @@ class TrainingEnvs(SolitaireVectorEnv):
         return steps
 
     def take_chosen_deals(self) -> list[int]:
-        """The deals that a learner or a callback has chosen, if no earlier call has given them."""
+        """The deals outside the training range that were first played since the last call."""
         new, self._chosen_deals = self._chosen_deals - self._known_deals, set()
         self._known_deals |= new
         return sorted(new)

@@ -49,7 +49,7 @@ def launch(options: TrainOptions, progress: bool, callback: Any) -> Path:
 
 @contextlib.contextmanager
 def _open_runs(options: TrainOptions, callback: Any) -> Iterator[tuple[Path, Runs]]:
-    """Check the options, claim the folder and make each run. Give it, and the unfinished runs."""
+    """Check the options and create the runs. Yield the output folder and the unfinished runs."""
     options = resolve(options)
     seeds = options.seeds or [options.seed]
     configs = [run_config_of(dataclasses.replace(options, seed=seed), callback) for seed in seeds]

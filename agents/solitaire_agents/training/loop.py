@@ -1,6 +1,7 @@
 """The training loop, which advances, checks, saves and resumes any learner.
 
 Every process of a run goes through it, and all keep the same history. Only rank 0 has a folder.
+A *round* is one call of the learner's `advance`, and a *check* is a periodic evaluation.
 """
 
 import contextlib
@@ -53,7 +54,7 @@ def train_run(config: RunConfig, folder: Path, show_progress: bool, group: Proce
 
 
 class Loop:
-    """One phase of a run, in one process. A *round* is one call of the learner's `advance`."""
+    """One phase of a run, in one process."""
 
     def __init__(self, phase: Phase, folder: Path) -> None:
         self._phase, self._folder = phase, folder
@@ -78,7 +79,7 @@ class Loop:
             with progress_bar(1, budget.progress(history), has_bar, **style) as bar:
                 while not (self._is_interrupted or budget.is_finished(history.checks)):
                     if phase.is_check_due(history):
-                        bar.set_postfix_str(self._check(), refresh=False)
+                        bar.set_postfix_str(self._evaluate(), refresh=False)
                     else:
                         self._train_round()
                     is_save_due = history.seconds > self._saved_at + CHECKPOINT_SECONDS
@@ -104,14 +105,14 @@ class Loop:
             history.trained_on += report.chosen_deals
             history.has_chosen_starts |= report.has_chosen_starts
             if report.asks_to_stop:
-                history.stopped_within = self._budget.total
+                history.budget_at_early_stop = self._budget.total
             self._log.record(report.metrics)
             for name, value in report.metrics.items():
                 total, count = history.metrics.get(name, (0.0, 0))
                 history.metrics[name] = [total + value, count + 1]
         self._log.end_round(history.steps, self._budget.progress(history))
 
-    def _check(self) -> str:
+    def _evaluate(self) -> str:
         """Validate the weights, add a row to the metrics, and save. Return a line for the bar."""
         history, unit, policy = self._history, self._budget.unit, self._state.policy
         self._save()  # If a kill cuts the check short, a resume makes the same one again.
@@ -122,7 +123,7 @@ class Loop:
         win_rates = {"training_win_rate": means.pop("training_win_rate", in_envs)} | win_rates
         times = {"seconds": round(history.seconds, 1), "cpu_seconds": round(history.cpu_seconds, 1)}
         row = {unit: history.steps} | times | win_rates | means
-        if history.stopped_within == self._budget.total:
+        if history.budget_at_early_stop == self._budget.total:
             row[STOPPED] = self._budget.total
         history.checks.append(row)
         history.metrics, self._is_saved = {}, False
@@ -175,7 +176,8 @@ class Loop:
             if self._is_new_rank:
                 self._state.reseed(self._history.steps)
         else:
-            self._group.average(self._state.trained_tensors)  # Any networks of the learner's own.
+            # Any extra networks that the learner has made must start equal on every rank.
+            self._group.average(self._state.trained_tensors)
         self._clocks = self._read_clocks()
 
 

@@ -26,7 +26,8 @@ class TrainOptions:
     steps: int | None = None
     """How many env steps to train for. Unlike minutes, it gives the same weights every time."""
     guide_games: int | None = None
-    """Mount Olympus: after PPO, fit a guide for RUN+search to this many games of that search."""
+    """Mount Olympus: after PPO, train a guide (a value network for RUN+search) on this many games
+    that the search plays."""
     seed: int = 0
     """It decides the first weights, the deals and the moves that are sampled."""
     seeds: Sequence[int] = ()
@@ -66,9 +67,10 @@ class TrainOptions:
     device: str = "cpu"
     """A torch device, such as cpu or cuda."""
     max_idle_moves: int = 12
-    """The idle limit in training. Validation uses the env's default."""
+    """A training game is lost after this many moves in a row without progress. Validation uses
+    the env's default."""
     validation_deals: int | None = None
-    """How many validation deals to play at each check."""
+    """How many validation deals to play at each check (a periodic evaluation)."""
     checks: int | None = None
     """How many evenly spaced checks follow the first. 8 unless --check-at is given."""
     check_at: Sequence[int] = ()
@@ -97,6 +99,9 @@ class TrainOptions:
     """PPO: adam or soap."""
     drop_decided: bool | None = None
     """PPO: after each rollout, deal anew in most games that are as good as won or lost."""
+    rollout_finalists: int | None = None
+    """PPO: in a rollout, the second stage of `moves` scores only this many of the first stage's
+    best moves. 0 is all of them, as in play."""
 
     def rules(self) -> Rules:
         return find_rules(self.game, open_spaces=self.open_spaces, split_runs=self.split_runs)

@@ -85,7 +85,7 @@ class Phase(ABC):
 
     @abstractmethod
     def save_weights(self, folder: Path, policy: ActorCritic, history: History) -> None:
-        """Write the weights that were just validated, as the run's own if none has won more."""
+        """Save the weights that were just validated, and also as the best if they are so far."""
 
     def _win_rate(self, agent: Agent, deals: Sequence[int]) -> float:
         """An agent's win rate on some deals, which the processes share out."""

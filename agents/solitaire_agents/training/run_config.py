@@ -1,4 +1,4 @@
-"""All that one run needs. Its names are looked up and its files read, so it can go anywhere."""
+"""All that one run needs, with classes imported and files read, so it can be sent to a worker."""
 
 import contextlib
 import functools

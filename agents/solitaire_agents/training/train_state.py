@@ -141,11 +141,11 @@ class TrainState:
         self.envs.load_state_dict(state["envs"])
         with self._learners_code():
             self.learner.load_state_dict(state["learner"])
-        self.envs.take_steps()  # Any that it took as it was made were counted the first time.
+        self.envs.take_steps()  # Discard the steps of the learner's __init__, counted already.
         for param, grad in zip(self.policy.parameters(), state["gradients"], strict=True):
             param.grad = None if grad is None else torch.empty_like(param).copy_(grad)
         self.policy.set_modes(state["modes"])
-        # Another kind of device has another name, and so keeps its fresh generator.
+        # RNG states are keyed by device type, so a resume on another type restores none for it.
         for name, rngs in self._rngs().items():
             for rng, rng_state in zip(rngs, state["streams"].get(name, ()), strict=False):
                 rng.set_state(rng_state)

@@ -30,7 +30,7 @@ from solitaire_envs.rules.moves import FOUNDATION, STOCK
 Candidates: TypeAlias = NDArray[Any]
 
 # A move between piles has a kind for each combination of three flags.
-DEALS, _GOES_UP, _BETWEEN_PILES = range(3)
+DEAL_MOVE, _GOES_UP, _BETWEEN_PILES = range(3)
 _PROGRESSES, _LEAVES_A_FIT, _SPLITS_A_RUN = 1, 2, 4
 KINDS = _BETWEEN_PILES + 8
 
@@ -85,7 +85,7 @@ def _list_candidates(
 @kernel
 def _kind(rules: RulesRecord, position: Position, move: MoveRecord) -> int:
     if move.source == STOCK:
-        return DEALS
+        return DEAL_MOVE
     if move.target == FOUNDATION:
         return _GOES_UP
     level = position.height[move.source] - move.count

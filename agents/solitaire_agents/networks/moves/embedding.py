@@ -43,7 +43,7 @@ _TRACE = np.dtype([("is_active", np.int8, _UNITS), ("facts", FACTS)], align=True
 def embed(
     setup: Setup,
     positions: Positions,
-    asks_stock: Flags,
+    is_deal_move: Flags,
     with_groups: bool,
     table: Floats,
     needs_grad: bool,
@@ -54,7 +54,7 @@ def embed(
     """
     traces = setup.recycler.empty((len(positions) if needs_grad else 1,), _TRACE)
     outputs = np.empty((len(positions), WITH_GROUPS if with_groups else POOLED), np.float32)
-    _embed(setup.rules_array, positions, asks_stock, table, traces, outputs)
+    _embed(setup.rules_array, positions, is_deal_move, table, traces, outputs)
 
     def backward(grad_output: Floats) -> tuple[Floats, ...]:
         gradient = aligned(np.zeros_like(table))
@@ -68,7 +68,7 @@ def embed(
 def _embed(
     rules: RulesArray,
     positions: Positions,
-    asks_stock: Flags,
+    is_deal_move: Flags,
     table: Floats,
     traces: Traces,
     outputs: Floats,
@@ -78,7 +78,7 @@ def _embed(
     for index in range(len(positions)):
         position, trace = positions[index], traces[min(index, len(traces) - 1)]
         facts = trace.facts
-        stock_act = next_from_stock(rules[0], position, asks_stock[index])
+        stock_act = next_from_stock(rules[0], position, is_deal_move[index])
         take_survey(rules[0], position, stock_act, survey)
         describe(rules[0], position, stock_act, survey, facts)
         if not rules[0].build_in_suit:

@@ -12,7 +12,7 @@ import numpy as np
 
 from solitaire_agents.networks.layers import PortableNetwork, linear_weights, random_linear
 from solitaire_agents.networks.moves import second_stage
-from solitaire_agents.networks.moves.candidates import DEALS, KINDS, Candidates, shortlisted
+from solitaire_agents.networks.moves.candidates import DEAL_MOVE, KINDS, Candidates, shortlisted
 from solitaire_agents.networks.moves.digging_facts import ROWS
 from solitaire_agents.networks.moves.embedding import POOLED, WIDTH, embed
 from solitaire_agents.networks.moves.survey_facts import SURVEY_ROWS
@@ -28,11 +28,11 @@ from solitaire_envs.game.setup import Setup
 
 _HIDDEN = 64
 _VALUE_IN_LOGIT = 300.0
-PREFERENCE_HEAD, WIN_HEAD, REST_HEAD, _HEADS = range(4)
+PREFERENCE_HEAD, WIN_HEAD, IF_LOST_HEAD, _HEADS = range(4)
 # Gains that let one learning rate suit every layer.
 _POOL_GAIN = 0.25
 _LOGIT_GAIN = 8.0
-_REST_GAIN = 0.1
+_IF_LOST_GAIN = 0.1
 _IDLE_GAIN = 0.1
 _TABLE_SPREAD = 0.02
 _FIRST_WIN_LOGIT = -2.0
@@ -62,8 +62,8 @@ class MoveNetwork(PortableNetwork):
         if not sweeps:
             return {"value_weight": 1000.0}
         # What the second stage has to learn is faint against the noise in the returns.
-        settings = {"optimizer": "soap", "drop_decided": True, "batch_size": 256}
-        return settings | {"gamma": 0.9985, "value_weight": 1000.0}
+        settings = {"optimizer": "soap", "drop_decided": True, "batch_size": 256, "gamma": 0.9985}
+        return settings | {"value_weight": 1000.0, "rollout_finalists": _FEW_FINALISTS}
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         hidden = random_linear("hidden", POOLED, _HIDDEN, rng)
@@ -81,54 +81,56 @@ class MoveNetwork(PortableNetwork):
         has_one = any(name.startswith(second_stage.PREFIX) for name in weights)
         return weights if has_one else new | weights
 
-    def score_moves(self, states: States) -> ScoredMoves:
+    def score_moves(self, states: States, finalists: int = 0) -> ScoredMoves:
+        """Given `finalists`, its second stage scores no more moves than that in a state."""
+        finalists = min(finalists or MAX_ACTIONS, self._finalists)
         candidates, afterstates = shortlisted(self.setup, states)
         if not self._sweeps:
             return self._first_scores(candidates, afterstates)
-        if np.bincount(candidates["row"]).max(initial=0) > self._finalists:
-            best = self._pick_finalists(candidates, afterstates)
+        if np.bincount(candidates["row"]).max(initial=0) > finalists:
+            best = self._best_candidates(candidates, afterstates, finalists)
             candidates, afterstates = candidates.take(best), afterstates.take(best)
-        heads = self._corrected_heads(afterstates, candidates["kind"] == DEALS)
+        heads = self._corrected_heads(afterstates, candidates["kind"] == DEAL_MOVE)
         return self._scores(candidates, afterstates, heads)
 
     def value(self, positions: Positions) -> Floats:
         return np.asarray(self._values(self.search_heads(positions), positions))
 
     def search_heads(self, positions: Positions) -> Array:
-        """The first stage is quick, but can score alone only if it has had to pick a few moves."""
+        """A first stage that was trained to pick a few finalists is good enough by itself."""
         needs_both = self._sweeps and self._finalists > _FEW_FINALISTS
         heads = self._corrected_heads if needs_both else self._first_heads
         return heads(positions, np.ones(len(positions), bool))
 
-    def _first_heads(self, afterstates: Positions, asks_stock: Flags) -> Array:
+    def _first_heads(self, afterstates: Positions, is_deal_move: Flags) -> Array:
         """The first stage's outputs, of shape (heads, afterstates)."""
-        return self._heads_from(self._embedded(afterstates, asks_stock, with_groups=False)).T
+        return self._heads_from(self._embedded(afterstates, is_deal_move, with_groups=False)).T
 
-    def _corrected_heads(self, afterstates: Positions, asks_stock: Flags) -> Array:
-        embedded = self._embedded(afterstates, asks_stock, with_groups=True)
+    def _corrected_heads(self, afterstates: Positions, is_deal_move: Flags) -> Array:
+        embedded = self._embedded(afterstates, is_deal_move, with_groups=True)
         corrections = second_stage.corrections(
             self.setup, self.layers, self._sweeps, afterstates, embedded
         )
         return (self._heads_from(embedded[:, :POOLED]) + corrections).T
 
-    def _embedded(self, afterstates: Positions, asks_stock: Flags, with_groups: bool) -> Array:
-        layer = functools.partial(embed, self.setup, afterstates, asks_stock, with_groups)
+    def _embedded(self, afterstates: Positions, is_deal_move: Flags, with_groups: bool) -> Array:
+        layer = functools.partial(embed, self.setup, afterstates, is_deal_move, with_groups)
         return self.layers.compiled(layer, self.layers.weights("table"))
 
     def _heads_from(self, pooled: Array) -> Array:
         layers = self.layers
         return layers.linear("heads", layers.relu(layers.linear("hidden", _POOL_GAIN * pooled)))
 
-    def _pick_finalists(self, candidates: Candidates, afterstates: Positions) -> Rows:
+    def _best_candidates(self, candidates: Candidates, afterstates: Positions, count: int) -> Rows:
         """The indices of the candidates that the first stage likes best in each state."""
         rows = candidates["row"]
         logits = self.layers.to_numpy(self._first_scores(candidates, afterstates).logits)
         ranks_in_batch = np.lexsort((-logits, rows)).argsort()
         ranks_in_state = ranks_in_batch - rows.searchsorted(rows)
-        return np.flatnonzero(ranks_in_state < self._finalists)
+        return np.flatnonzero(ranks_in_state < count)
 
     def _first_scores(self, candidates: Candidates, afterstates: Positions) -> ScoredMoves:
-        heads = self._first_heads(afterstates, candidates["kind"] == DEALS)
+        heads = self._first_heads(afterstates, candidates["kind"] == DEAL_MOVE)
         return self._scores(candidates, afterstates, heads)
 
     def _scores(self, candidates: Candidates, afterstates: Positions, heads: Array) -> ScoredMoves:
@@ -150,7 +152,7 @@ class MoveNetwork(PortableNetwork):
         scores = np.empty(len(afterstates), np.float32)
         _score_as_losses(self.setup.settings, afterstates, scores)
         win_prob = self.layers.sigmoid(heads[WIN_HEAD])
-        as_a_loss = self.layers.as_tensor(scores) + _REST_GAIN * heads[REST_HEAD]
+        as_a_loss = self.layers.as_tensor(scores) + _IF_LOST_GAIN * heads[IF_LOST_HEAD]
         return win_prob + (1 - win_prob) * as_a_loss
 
 
