@@ -7,6 +7,7 @@ import json
 import runpy
 import shutil
 import sys
+import time
 import zipfile
 from pathlib import Path
 from types import MappingProxyType
@@ -20,7 +21,7 @@ from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchm
 from solitaire_agents.benchmarking import references
 from solitaire_agents.benchmarking.methods import identity_of_method
 from solitaire_agents.benchmarking.standings import Standings
-from solitaire_agents.evaluation.statistics import Interval, mean_interval, wilson_interval
+from solitaire_agents.evaluation.reports import charts
 from solitaire_agents.storage.runs import read_run
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.importing import UserCodeError
@@ -70,6 +71,10 @@ def rows_of(standings, method):
     return {row["task"]: row for row in rows if row["method"] == method}
 
 
+def shipped_entries():
+    return list(map(references.read_reference, references.reference_names()))
+
+
 def remaking():
     return runpy.run_path(str(ROOT / "benchmarks" / "references.py"))
 
@@ -88,7 +93,7 @@ def test_version_1_of_the_tasks_never_changes():
 
 
 def test_the_references_are_whole_small_and_shown_at_once(command):
-    shipped = references.references()
+    shipped = shipped_entries()
     assert {entry.name for entry in shipped} == set(remaking()["METHODS"])
     assert [list(entry.shortfalls()) for entry in shipped] == [[]] * len(shipped)
     assert sum(file.stat().st_size for file in references.FOLDER.glob("*.npz")) < 1_000_000
@@ -207,7 +212,7 @@ def test_the_references_are_ranked_within_their_help_and_the_best_come_first():
 
 
 def test_overall_is_the_mean_share_of_the_ceiling_and_like_is_ranked_with_like():
-    shipped = {entry.name: entry for entry in references.references()}
+    shipped = {entry.name: entry for entry in shipped_entries()}
     poor, good = shipped["random"], shipped["heuristic"]
     five_seeds = {
         game: dict.fromkeys(range(5), (good if game == GAME else poor).row(game)) for game in TASKS
@@ -218,16 +223,81 @@ def test_overall_is_the_mean_share_of_the_ceiling_and_like_is_ranked_with_like()
     assert float(rows["overall"]["score"]) == pytest.approx(np.mean(shares))
     assert float(rows[GAME]["ceiling"]) == 0.74
     ranks = {place.entry.name: place.rank for place in standings.places}
-    assert ranks == {"heuristic": 1, "mixed": 2, "random": 1}
+    assert ranks == {"heuristic": 1, "mixed": 2, "random": None}
 
 
-def test_the_interval_of_a_mean_covers_it():
-    rng, chances = np.random.default_rng(0), np.array([0.7, 0.01, 0.2, 0.5, 0.9])
-    intervals = []
-    for wins in rng.binomial(200, chances, (200, len(chances))):
-        intervals.append(mean_interval(wins / 200, [wilson_interval(count, 200) for count in wins]))
-    assert 0.91 < np.mean([low <= chances.mean() <= high for low, high in intervals]) < 0.99
-    assert mean_interval([0.5], [Interval(0.4, 0.7)]) == pytest.approx((0.4, 0.7))
+def test_methods_that_chance_cannot_tell_apart_share_a_rank():
+    piles, mlp = map(references.read_reference, ["ppo-piles", "ppo-mlp"])
+    twin = dataclasses.replace(
+        piles,
+        name="twin",
+        scores={**piles.scores, GAME: piles.scores[GAME] | {0: piles.scores[GAME][1]}},
+    )
+    standings = Standings([mlp, twin, piles])
+    assert [place.rank for place in standings.places] == [1, 1, 3]
+    close, far = (standings.difference("twin", name) for name in ("ppo-piles", "ppo-mlp"))
+    assert close.value != 0
+    assert close.interval.low < 0 < close.interval.high
+    assert far.value == twin.overall()[0] - mlp.overall()[0]
+    assert 0 < far.interval.low < far.value < far.interval.high
+    with pytest.raises(InputError, match="mine has no overall score: 1 of 5 tasks"):
+        benchmark({"mine": improving}, **ONE_SEED).difference("mine", "random")
+
+
+def test_a_table_has_only_what_was_asked_for_and_says_what_each_method_cost():
+    def slow_to_train(task, seed):
+        until = time.process_time() + 0.05
+        while time.process_time() < until:
+            pass
+        yield 7, "random"
+
+    chosen = ["ppo-moves", "ppo-mlp"]
+    standings = benchmark({"lr=0.001": slow_to_train}, references=chosen, **ONE_SEED)
+    assert list(standings) == [GAME]
+    assert {place.entry.name for place in standings.places} == {"lr=0.001", *chosen}
+    assert "| method | network | help | Castle tiny |" in standings.to_markdown()
+    assert standings.to_latex().count("midrule") == 3
+    mine, theirs = (rows_of(standings, name)[GAME] for name in ("lr=0.001", "ppo-mlp"))
+    assert (mine["env_steps"], theirs["env_steps"], theirs["network"]) == ("7", "196608", "mlp")
+    assert float(mine["cpu_seconds"]) >= 0.05
+    assert standings[GAME]["ppo-moves"].win_rate == pytest.approx(0.72, abs=0.02)
+
+
+def test_a_method_keeps_its_look_whatever_else_is_shown():
+    row = references.read_reference("ppo-mlp").row(GAME)
+
+    def looks(*names):
+        panels = {"title": (1, dict.fromkeys(names, row))}
+        lines = charts.curves_by_game(panels, references.reference_names()).axes[0].lines
+        return [(line.get_color(), line.get_marker()) for line in lines]
+
+    many = looks("other", "ppo-moves", "mine", "ppo-mlp")
+    assert looks("mine", "ppo-mlp") == many[2:]
+    assert len(set(many)) == len(many)
+
+
+def test_a_seed_that_is_interrupted_before_its_last_yield_is_unfinished():
+    def polishing(task, seed):
+        yield task.steps, "random"
+        if Path("interrupt").exists():
+            raise KeyboardInterrupt
+        yield task.steps, "heuristic"
+
+    Path("interrupt").touch()
+    with pytest.raises(KeyboardInterrupt):
+        benchmark({"mine": polishing}, out="bench", **ONE_SEED)
+    Path("interrupt").unlink()
+    results = benchmark({"mine": polishing}, out="bench", resume=True, **ONE_SEED)[GAME]
+    assert results["mine"].wins == results["heuristic"].wins
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its folder's name has a newline")
+def test_a_merged_method_whose_games_are_cut_short_is_named_in_one_line(stored):
+    games = stored / "mine" / GAME / "seed-0" / "test" / "games.jsonl"
+    games.write_bytes(games.read_bytes()[:5000])
+    shown = str(benchmark(merge=stored.rename("two\nlines")))
+    assert f"mine, in two lines, has games missing on {GAME}, with seed 0." in shown
+    assert "has no finished seed, and is left out" in shown
 
 
 def test_help_is_read_from_our_networks_and_stated_by_others():
@@ -288,10 +358,10 @@ def test_a_resume_plays_only_what_is_unfinished_and_refuses_a_changed_method():
         benchmark({"mine": logged}, out="bench", **TWO_SEEDS)
     with pytest.raises(InputError, match="mine has changed since"):
         benchmark({"mine": improving}, out="bench", resume=True, **TWO_SEEDS)
-    whole = benchmark({"mine": logged}, out="bench", resume=True, **TWO_SEEDS).to_csv()
+    whole = benchmark({"mine": logged}, out="bench", resume=True, **TWO_SEEDS).to_markdown()
     games = Path(f"bench/mine/{GAME}/seed-0/test/games.jsonl")
     games.write_bytes(games.read_bytes()[:5000])  # As a kill leaves it.
-    assert benchmark({"mine": logged}, out="bench", resume=True, **TWO_SEEDS).to_csv() == whole
+    assert benchmark({"mine": logged}, out="bench", resume=True, **TWO_SEEDS).to_markdown() == whole
     assert Path("calls").read_text() == "0 1 1 0 "
 
 
@@ -305,6 +375,8 @@ def stored():
 def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     benchmark({"mine": improving}, out="a", **ONE_SEED)
     benchmark({"mine": improving}, out="b", **ONE_SEED | {"tasks": ["mount_olympus_small"]})
+    benchmark(merge=[stored, "a", "b"], out="all")
+    assert len(benchmark(merge="all").places) == len(references.reference_names()) + 2
     merged = benchmark(merge=[stored, "a", "b"])
     assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_small", "overall"}
     assert merged[GAME]["mine"].wins == 508
@@ -413,7 +485,12 @@ def test_a_bad_method_gets_one_line(method, cause):
         ("--policy mlp --name Heuristic", "is taken"),
         ("--policy mlp --method my:method", "not both"),
         ("--method mine", "is written module:name"),
-        ("--tasks castle_mount", "there is no method"),
+        ("--seeds 0", "there is no method"),
+        ("--references ppo", "unknown reference 'ppo'"),
+        *(
+            (f"--policy mlp --name {it}", "is reserved")
+            for it in ("Ceiling", "CON", "nul.1", "table.md")
+        ),
         ("--merge nowhere", "holds no benchmark"),
     ],
 )
@@ -438,6 +515,6 @@ def test_workers_give_the_same_table_and_the_command_saves_it_in_every_format(co
     line = f"benchmark --method my_methods:quick --tasks {GAME} --seeds 0 1 --out"
     command(f"{line} here")
     assert "\nquick " in command(f"{line} there --workers 2")
-    for name in ("table.csv", "table.md", "table.tex"):
+    for name in ("table.md", "table.tex"):
         assert Path("here", name).read_text() == Path("there", name).read_text()
     assert Path("there/curves.pdf").read_bytes().startswith(b"%PDF")

@@ -79,3 +79,7 @@ def test_results_name_the_learner_the_checkpoint_and_the_game_of_training():
     assert "my_nets:TD  4,096" in text
     assert "trained on castle_mount_tiny" in text
     assert "untrained" not in text
+
+
+def test_an_agent_that_is_named_untrained_is_not_called_so_twice():
+    assert "untrained (untrained)" not in str(results_of(score("untrained", 1, untrained=True)))

@@ -7,6 +7,8 @@ from scipy import special
 from solitaire_agents.evaluation.statistics import (
     difference_interval,
     group_interval,
+    overall_difference_interval,
+    overall_interval,
     wilson_interval,
 )
 
@@ -84,3 +86,18 @@ def test_three_seeds_often_miss_the_mean_if_one_seed_in_five_fails_to_learn():
     rates = 0.6 * (rng.random((200, 3, 1)) > 0.2)
     intervals = [group_interval(rng.random((3, 2000)) < rate) for rate in rates]
     assert 0.4 < coverage(intervals, 0.6 * 0.8) < 0.6
+
+
+@pytest.mark.parametrize("shared_spread", [0.0, 0.3])
+def test_overall_intervals_cover_even_if_a_bad_seed_is_bad_on_every_task(shared_spread):
+    rng, skills, weights = np.random.default_rng(0), [0.5, -1.0, 0.0, 1.0], [0.2, 0.4, 0.3, 0.1]
+    scores, differences = [], []
+    for _ in range(TRIALS // 2):
+        luck, hardness = shared_spread * rng.standard_normal((5, 1)), rng.standard_normal((4, 300))
+        ours = [play(rng, hardness[task], skills[task] + luck, seeds=5) for task in range(4)]
+        theirs = [play(rng, deals, 0.0) for deals in hardness]
+        scores.append(overall_interval(ours, weights))
+        differences.append(overall_difference_interval(ours, theirs, weights))
+    truth = np.dot(weights, true_rate(np.array(skills), 1, shared_spread))
+    assert LEAST_COVERAGE < coverage(scores, truth) < 1
+    assert LEAST_COVERAGE < coverage(differences, truth - 0.5) < 1

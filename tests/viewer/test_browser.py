@@ -201,19 +201,10 @@ def test_a_game_is_picked_and_a_network_gives_its_view(open_page):
 
 
 @pytest.mark.slow
-def test_a_hint_says_what_other_game_its_agent_was_trained_on(open_page, monkeypatch):
-    class Visitor:
-        def __init__(self):
-            self.trained_with = {"trained_on": "<i>tiny</i>"}
-
-        def act(self, turn):
-            return "deal"
-
-    monkeypatch.setitem(sys.modules, "visitors", types.SimpleNamespace(one=Visitor))
-    page = open_page("--agents", "visitors:one")
+def test_a_hint_says_what_other_game_its_agent_was_trained_on(open_page):
+    page = open_page("--game", "castle_mount_tiny")
     page.click("#hint")
-    words = "visitors:one, trained on <i>tiny</i>, would play deal."
-    expect(page.locator("#advice")).to_have_text(words)
+    expect(page.locator("#advice")).to_contain_text("pretrained, trained on castle_mount, would")
 
 
 def test_the_losing_move_of_a_saved_game_is_found(open_page, thrown_game_file):
@@ -320,7 +311,7 @@ def test_an_answer_that_arrives_changes_only_its_own_panel(open_page, thrown_gam
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        ({"lastWinnable": 0, "firstLost": 3}, "One of moves 1 to 3 lost the game."),
+        ({"lastWinnable": 0, "firstLost": 3}, "One of moves 1 to 3 lost the game. Press again"),
         ({"lastWinnable": None, "firstLost": 0}, "could not be won from the start"),
         ({"lastWinnable": None, "firstLost": 2}, "lost by move 2, and perhaps from the start"),
     ],
@@ -364,7 +355,7 @@ def test_a_report_leads_to_a_game_and_a_person_keeps_their_place(open_page, comm
     expect_moves_made(page, 12)
     page.click("#any-deal")
     expect(page.locator("#counter")).to_have_text("0 of 0")
-    page.click("#undo")
+    page.click("#previous")
     expect_moves_made(page, 12)
     page.click("#back-to-saved")
     expect(page.locator("#counter")).to_contain_text(saved_line.split(",")[0].removeprefix("10"))
@@ -641,15 +632,14 @@ def test_a_move_made_before_the_last_one_shows_is_played_or_explained(open_page,
     expect(pile(page, 1).locator(".held")).to_have_count(1)
 
 
-@pytest.mark.slow
-def test_undo_brings_back_ones_own_line_and_the_game_before(open_page, thrown_game_file):
+def test_undo_stays_in_a_game_and_another_button_brings_back_the_last(open_page, thrown_game_file):
     page = open_page("--saved", thrown_game_file)
     counter = page.locator("#counter")
     for move in ("9>f", "1>2", "3>f"):
         type_move(page, move)
     page.click("#back-to-saved")
     expect(counter).to_have_text("1 of 4, next deal")
-    page.click("#undo")
+    page.click("#previous")
     expect(counter).to_have_text("3 of 3")
 
     page.click("#any-deal")
@@ -658,10 +648,90 @@ def test_undo_brings_back_ones_own_line_and_the_game_before(open_page, thrown_ga
     expect(counter).to_have_text("1 of 1")
     page.reload()
     expect(counter).to_have_text("1 of 1")
-    page.keyboard.type("uuu")
-    expect(counter).to_have_text("2 of 3, next 3>f")
+    page.keyboard.type("uuurd")
+    expect(counter).to_have_text("2 of 2")
+    page.click("#previous")
+    expect(counter).to_have_text("3 of 3")
     page.go_back()
-    expect(counter).to_have_text("0 of 1, next deal")
+    expect(counter).to_have_text("2 of 2")
+
+
+def test_a_failed_request_or_a_bad_address_shows_its_error_and_keeps_the_game(open_page):
+    page = open_page()
+    page.fill("#deal", "7")
+    page.keyboard.press("Enter")
+    page.keyboard.press("d")
+    expect_moves_made(page, 1)
+    address = page.url
+    for failures in (1, 2):
+        page.route("**/api/scene", lambda route: route.abort(), times=failures)
+        page.reload()
+        expect(page.locator("#error")).to_contain_text("the server has stopped")
+    page.reload()
+    expect_moves_made(page, 1)
+    page.goto(address.replace("deal=7", "deal=seven"))
+    expect(page.locator("#error")).to_contain_text("a deal is a whole number")
+    expect(page).to_have_url(address)
+    page.reload()
+    expect_moves_made(page, 1)
+    expect(page.locator("#deal")).to_have_value("7")
+
+
+def test_an_open_tab_asks_its_agent_by_name_after_a_restart(open_page):
+    page = open_page("--agents", "search:10")
+    page.select_option("#agent", "heuristic")
+    open_page("--agents", "random", "search:20", "search:30").click("#hint")
+    expect(page.locator("#advice")).to_contain_text("heuristic would play")
+    page.select_option("#agent", "search:10")
+    page.click("#hint")
+    expect(page.locator("#error")).to_contain_text("no agent 'search:10'")
+
+
+def test_with_a_slow_server_no_card_or_typed_move_is_lost_in_silence(open_page, endgame_file):
+    page = open_page("--position", endgame_file)
+    release = hold_back(page, "scene")
+    page.focus("#typed")
+    page.keyboard.type("9>f\n3>f\n")
+    pile(page, 9).locator(".card").last.click()
+    release()
+    release()
+    expect(page.locator("#counter")).to_have_text("2 of 2")
+    expect(page.locator("#error")).to_have_text("pile 9 changed, so its cards were put back")
+
+
+def test_ticks_outlast_a_reload_and_a_visit_to_another_game(open_page):
+    page = open_page("--agents", "random")
+    page.get_by_label("open spaces").check()
+    for game in ("castle_mount", "mount_olympus"):
+        page.select_option("#game", game)
+    expect(page.get_by_label("open spaces")).to_be_checked()
+    page.check("#always-hint")
+    page.reload()
+    expect(page.locator("#advice")).to_contain_text("would play")
+
+
+def test_a_hints_list_shows_whole_rows(open_page):
+    page = open_page("--game", "castle_mount")
+    page.click("#hint")
+    expect(page.locator("#value")).to_contain_text("Its value")
+    moves = page.locator("#chances span:nth-child(3n+1)")
+    assert is_in_sight(moves.nth(3))
+    box = page.locator("#chances").bounding_box()
+    assert moves.nth(4).bounding_box()["y"] >= box["y"] + box["height"]
+
+
+@on_a_phone
+@pytest.mark.parametrize("name", ["mount_olympus", "castle_mount"])
+def test_on_a_phone_a_hint_and_a_verdict_hide_no_pile(open_page, name):
+    page = open_page("--game", name)
+    verdict = {"verdict": "won", "length": 120, "move": "1>2"}
+    page.route("**/api/verdict", lambda route: route.fulfill(json=verdict))
+    page.tap("#solve")
+    page.tap("#hint")
+    expect(page.locator("#value")).to_contain_text("Its value")
+    page.locator("#piles").evaluate("piles => piles.scrollIntoView()")
+    for part in page.locator(".pile .card:last-child, #verdict, #advice").all():
+        assert is_in_sight(part), part
 
 
 @on_a_phone
@@ -691,7 +761,7 @@ def test_the_finder_uses_the_verdicts_and_goes_on_from_its_last_answer(open_page
     page.click("#turning-point")
     expect(page.locator("#finding")).to_contain_text("perhaps from the start")
     page.click("#solve")
-    expect(page.locator("#finding")).to_have_text("One of moves 1 to 3 lost the game.")
+    expect(page.locator("#finding")).to_contain_text("One of moves 1 to 3 lost the game.")
     page.click("#turning-point")
     expect(page.locator("#finding")).to_have_text("Move 2 (deal) lost the game.")
     assert asked[1]["known"] == out_of_time | {"lastWinnable": 0}

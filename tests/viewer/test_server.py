@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from solitaire_agents import evaluate
 from solitaire_agents.cli import main, parse
 from solitaire_agents.cli.play import gather
 from solitaire_agents.viewer.app import make_app
@@ -44,7 +45,9 @@ def test_no_answer_but_the_solvers_depends_on_the_order_of_the_stock(agent):
         game = Game("mount_olympus", 4).determinize(np.random.default_rng(seed))
         client = client_at(game, agent)
         routes = ("setup", "scene", "advice")
-        answers.append([client.post(f"/api/{r}", json=OPENING | {"agent": 0}).json for r in routes])
+        answers.append(
+            [client.post(f"/api/{r}", json=OPENING | {"agent": agent}).json for r in routes]
+        )
     assert answers[0] == answers[1]
     assert answers[0][-1]["move"]
 
@@ -70,7 +73,9 @@ def test_an_agent_is_reset_only_when_its_advice_is_not_followed(spy):
     client = client_at(Game("mount_olympus", 4), "spies:spy")
 
     def advice(*moves):
-        return client.post("/api/advice", json=OPENING | {"moves": moves, "agent": 0}).json["move"]
+        return client.post(
+            "/api/advice", json=OPENING | {"moves": moves, "agent": "spies:spy"}
+        ).json["move"]
 
     first = advice()
     assert spy.turn.game.deal is None
@@ -85,12 +90,12 @@ def test_an_agent_is_reset_only_when_its_advice_is_not_followed(spy):
 def test_an_agent_follows_a_person_to_an_empty_pile_that_is_not_the_leftmost(spy):
     game = Game.from_text("game: castle_mount\nQS KH\nKS\n" + "-\n" * 10)
     client = client_at(game, "spies:spy")
-    client.post("/api/advice", json=OPENING | {"moves": ["1>9"], "agent": 0})
+    client.post("/api/advice", json=OPENING | {"moves": ["1>9"], "agent": "spies:spy"})
     assert str(spy.turn.game.tableau[8]) == "[KH]"
 
 
 def test_a_network_shows_its_probabilities_and_value():
-    advice = client_of().post("/api/advice", json=FIRST_DEAL | {"agent": 0}).json
+    advice = client_of().post("/api/advice", json=FIRST_DEAL | {"agent": "pretrained"}).json
     moves, chances = zip(*advice["chances"], strict=True)
     assert set(moves) == set(map(str, Game("mount_olympus", 1).legal_moves()))
     assert moves[0] == advice["move"]
@@ -160,14 +165,14 @@ def test_foreign_hosts_and_origins_are_refused(headers, status):
     [
         [],
         FIRST_DEAL | {"agent": "spies:spy"},
-        FIRST_DEAL | {"agent": -1},
-        FIRST_DEAL | {"agent": 0, "moves": ["1>1"]},
-        FIRST_DEAL | {"agent": 0, "moves": [7]},
-        FIRST_DEAL | {"agent": 0, "start": {"player": "nobody", "deal": "1"}},
-        FIRST_DEAL | {"agent": 0, "start": {"position": "table.txt"}},
-        FIRST_DEAL | {"agent": 0, "start": {"game": "castle_mount", "deal": "0"}},
-        FIRST_DEAL | {"agent": 0, "start": {"game": "castle_mount", "deal": "1e3"}},
-        FIRST_DEAL | {"agent": 0, "start": {"game": "x", "deal": "1"}},
+        FIRST_DEAL | {"agent": 0},
+        FIRST_DEAL | {"agent": "pretrained", "moves": ["1>1"]},
+        FIRST_DEAL | {"agent": "pretrained", "moves": [7]},
+        FIRST_DEAL | {"agent": "pretrained", "start": {"player": "nobody", "deal": "1"}},
+        FIRST_DEAL | {"agent": "pretrained", "start": {"position": "table.txt"}},
+        FIRST_DEAL | {"agent": "pretrained", "start": {"game": "castle_mount", "deal": "0"}},
+        FIRST_DEAL | {"agent": "pretrained", "start": {"game": "castle_mount", "deal": "1e3"}},
+        FIRST_DEAL | {"agent": "pretrained", "start": {"game": "x", "deal": "1"}},
         FIRST_DEAL | {"start": {"game": "castle_mount", "self": "true", "deal": "1"}},
     ],
     ids=json.dumps,
@@ -175,7 +180,8 @@ def test_foreign_hosts_and_origins_are_refused(headers, status):
 def test_a_bad_request_gets_a_message(body):
     answer = client_of().post("/api/advice", json=body)
     assert answer.status_code == 400
-    assert answer.json["error"]
+    assert answer.mimetype == "text/plain"
+    assert answer.text
 
 
 def test_only_the_pages_own_files_are_served():
@@ -237,5 +243,57 @@ def test_a_hint_is_still_given_after_ones_own_move_at_the_end_of_an_idle_game(co
         game.play(move)
     moves = [*saved.moves, str(game.legal_moves()[0])]
     start = {"player": "random", "deal": str(saved.deal)}
-    body = {"start": start, "moves": moves, "agent": 0}
+    body = {"start": start, "moves": moves, "agent": "pretrained"}
     assert client_of("--saved", "out").post("/api/advice", json=body).json["move"]
+
+
+@pytest.mark.usefixtures("without_charts")
+def test_the_finder_knows_the_solvers_verdicts_too(command):
+    command("evaluate --agents random --deals test:1 --out out")
+    [game] = read_games("out")
+    body = {"start": {"player": "random", "deal": str(game.deal)}, "moves": []}
+    client = client_of("--saved", "out", "--seconds", 1e-9)
+    point = client.post("/api/turning-point", json=body | {"known": NOTHING_KNOWN}).json
+    assert (game.won, point["lastWinnable"]) == (False, 0)
+
+
+@pytest.mark.usefixtures("without_charts")
+def test_a_group_opens_on_a_seed_that_won_and_one_seed_opens_on_its_own_games(tiny_run, command):
+    for seed in (0, 1):
+        shutil.copytree(tiny_run, f"group/seed-{seed}")
+    agents = {"ppo/seed-0": "random", "ppo/seed-1": "heuristic"}
+    results = evaluate(
+        "mount_olympus", agents, "1-6", groups={"ppo": list(agents)}, out="group/evaluation"
+    )
+    deal = results.difference("ppo/seed-1", "ppo/seed-0").only_first[0]
+    for flags in (["group", "--player", "ppo", "--deal", deal], ["group/seed-1"]):
+        assert (
+            client_of("--saved", *flags).post("/api/setup").json["opening"]["player"]
+            == "ppo/seed-1"
+        )
+    assert "ppo/seed-1, deal 1" in command("replay group/seed-1")
+
+
+def test_a_report_names_an_agent_by_the_end_of_its_path_and_its_commands_work(tiny_run, tmp_path):
+    runs = [shutil.copytree(tiny_run, tmp_path / "private" / it) for it in ("a/run", "b/run", "c")]
+    evaluate("mount_olympus", [*runs, "random"], "1-3", out="out")
+    page = Path("out/report.html").read_text()
+    assert "private" not in page
+    assert all(f"<td>{name}</td>" in page for name in ("a/run", "b/run", "c"))
+    opening = client_of("--saved", "out", "--player", "b/run").post("/api/setup").json["opening"]
+    assert opening["player"] == str(runs[1])
+
+
+@pytest.mark.usefixtures("without_charts")
+def test_the_report_of_a_folder_that_has_moved_is_a_plain_message(command):
+    command("evaluate --agents random --deals 1 --out out")
+    client = client_of("--saved", "out")
+    Path("out").rename("elsewhere")
+    assert client.get("/report").text.startswith("out holds no results")
+
+
+def test_a_benchmark_says_which_folder_has_its_games(refusal):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/benchmark-v1.zip", "bench")
+    games = Path("bench/mine/castle_mount_tiny/seed-0/test")
+    for folder in ("bench", "bench/mine"):
+        assert refusal(f"play --saved {folder}").endswith(f"such as {games}")

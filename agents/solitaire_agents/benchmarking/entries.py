@@ -4,16 +4,23 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from solitaire_agents.benchmarking.tasks import TASKS
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import forbidden_uses
-from solitaire_agents.evaluation.scoreboard import Row
+from solitaire_agents.evaluation.scoreboard import Difference, Row
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.evaluation.statistics import Interval, mean_interval
+from solitaire_agents.evaluation.statistics import (
+    Interval,
+    Wins,
+    overall_difference_interval,
+    overall_interval,
+)
 from solitaire_agents.players.lookup import BASELINES
 from solitaire_agents.storage.provenance import Profile
-from solitaire_envs.errors import InputError, check_choice
+from solitaire_envs.errors import InputError, check_choice, one_line
 from solitaire_envs.text.deals import list_deals
 
 _ASSISTANCE = ("afterstates", "hand-made facts", "search", "a teacher")
@@ -54,6 +61,12 @@ class Entry:
         had = {kind for profile in self.profiles for kind in assistance_of(profile)}
         return tuple(kind for kind in (*_ASSISTANCE, _NOT_STATED) if kind in had)
 
+    @property
+    def networks(self) -> str:
+        """Those of its agents, as far as we know or its author has stated."""
+        names = (profile.trained_with.get("policy") for profile in self.profiles)
+        return ", ".join(dict.fromkeys(one_line(name) for name in names if name))
+
     def shortfalls(self) -> Iterator[str]:
         """Each reason why it has no overall score."""
         if len(self.scores) < len(TASKS):
@@ -76,13 +89,28 @@ class Entry:
         """The mean, over the tasks, of the share of the ceiling that it wins."""
         if any(self.shortfalls()):
             return None
-        shares, intervals = [], []
-        for game in TASKS:
-            row, ceiling = self.row(game), ceiling_of(game)
-            assert row is not None
-            shares.append(row.win_rate / ceiling)
-            intervals.append(Interval(*(min(end / ceiling, 1) for end in row.interval)))
-        return sum(shares) / len(shares), mean_interval(shares, intervals)
+        score = np.dot(_weights(), [wins.mean() for wins in self._wins()])
+        return float(score), overall_interval(self._wins(), _weights())
+
+    def difference(self, other: "Entry") -> Difference:
+        """Its overall score less the other's, paired by deal."""
+        scores = []
+        for entry in (self, other):
+            if (overall := entry.overall()) is None:
+                raise InputError(f"{entry.name} has no overall score: {next(entry.shortfalls())}")
+            scores.append(overall[0])
+        interval = overall_difference_interval(self._wins(), other._wins(), _weights())
+        return Difference(self.name, other.name, scores[0] - scores[1], interval, [], [])
+
+    def _wins(self) -> list[Wins]:
+        """For each task, an array of (seeds, deals)."""
+        by_task = (sorted(self.scores[game].items()) for game in TASKS)
+        return [np.array([score.won for _, score in seeds]) for seeds in by_task]
+
+
+def _weights() -> list[float]:
+    """Of each task's win rate in the overall score."""
+    return [1 / (len(TASKS) * ceiling_of(game)) for game in TASKS]
 
 
 @functools.cache

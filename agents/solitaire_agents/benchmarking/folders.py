@@ -3,7 +3,8 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,18 +15,23 @@ from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.files import write_atomically
-from solitaire_agents.storage.provenance import Identity
+from solitaire_agents.storage.provenance import Identity, printable
 from solitaire_agents.storage.runs import seed_folder
-from solitaire_agents.storage.summary import SUMMARY_FILE, Summary, read_summary
+from solitaire_agents.storage.summary import REPORT_FILE, SUMMARY_FILE, Summary, read_summary
 from solitaire_envs.errors import InputError, reading
 from solitaire_envs.text.deals import list_deals
-from solitaire_envs.text.saved_games import check_version
+from solitaire_envs.text.saved_games import GAMES_FILE, check_version
 
 METHOD_FILE = "method.json"
 METHOD_VERSION = 2
-RUN_FOLDER, TEST_FOLDER = "run", "test"
+RUN_FOLDER, TEST_FOLDER, MERGED_FOLDER = "run", "test", "merged"
 _LONGEST_NAME = 60
-_NAME = re.compile(rf"\w(?:[\w +=,()-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
+_NAME = re.compile(rf"\w(?:[\w +=,().-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
+# The table's own rows, the folder's own files, and the devices of Windows.
+_RESERVED = re.compile(
+    r"(?i)ceiling|env steps|merged|method\.json|table\.(md|csv|tex)|curves\.pdf"
+    r"|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,17 @@ def check_method_name(name: object) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InputError(
             f"a method's name is also its folder's, so use up to {_LONGEST_NAME} letters, digits, "
-            f"spaces and + = , ( ) - _, not {name!r}"
+            f"spaces and + = , . ( ) - _, not {name!r}"
         )
+    return name
+
+
+def check_new_method_name(name: object, taken: Iterable[str]) -> str:
+    name = check_method_name(name)
+    if _RESERVED.fullmatch(name):
+        raise InputError(f"the name {name} is reserved, by the table or by Windows: choose another")
+    if name.lower() in map(str.lower, taken):  # Some disks ignore case.
+        raise InputError(f"the name {name} is taken by a reference or another method")
     return name
 
 
@@ -58,8 +73,40 @@ def method_folders(folder: Path) -> list[Path]:
     return [file.parent for file in files]
 
 
+def copy_results(source: Path, target: Path) -> None:
+    """Copy a results folder. Its summary goes last, so that an unfinished copy does not count."""
+    target.mkdir(parents=True, exist_ok=True)
+    (target / SUMMARY_FILE).unlink(missing_ok=True)
+    for name in (GAMES_FILE, REPORT_FILE, "table.md", "table.csv", SUMMARY_FILE):
+        if (source / name).exists():
+            write_atomically(target / name, (source / name).read_bytes())
+
+
+def copy_merged(home: Path, entry: Entry, out: Path) -> None:
+    """Keep a merged method's record and games in `out`, so that `out` can be merged in its turn."""
+    source = home.resolve()
+    tag = f"{source.parent.name}-{zlib.crc32(bytes(source.parent)):08x}"
+    copy = out / MERGED_FOLDER / tag / source.name
+    for game, seeds in entry.scores.items():
+        for seed in seeds:
+            tests = (attempt_folder(top, TASKS[game], seed) / TEST_FOLDER for top in (home, copy))
+            copy_results(*tests)
+    write_record(copy, read_record(home))
+
+
+def left_out(home: Path, entry: Entry) -> Iterator[str]:
+    """A note of each seed in a method's folder that does not count."""
+    where = f"{entry.name}, in {printable(str(home.parent))},"
+    for game, task in TASKS.items():
+        begun = [seed for seed in task.seeds if attempt_folder(home, task, seed).exists()]
+        if seeds := [str(seed) for seed in begun if seed not in entry.scores.get(game, {})]:
+            yield f"{where} has games missing on {game}, with seed {', '.join(seeds)}."
+    if not entry.scores:
+        yield f"{where} has no finished seed, and is left out."
+
+
 def write_record(home: Path, record: MethodRecord) -> None:
-    home.mkdir(exist_ok=True)
+    home.mkdir(parents=True, exist_ok=True)
     stored = {"version": METHOD_VERSION, "tasks_version": TASKS_VERSION}
     write_atomically(home / METHOD_FILE, json.dumps(stored | dataclasses.asdict(record), indent=2))
 

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from solitaire_agents.benchmarking.entries import assistance_of, assistance_words
-from solitaire_agents.benchmarking.folders import RUN_FOLDER, TEST_FOLDER
+from solitaire_agents.benchmarking.folders import RUN_FOLDER, TEST_FOLDER, copy_results
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.naming import find_named
@@ -25,6 +26,7 @@ from solitaire_agents.training import import_trainer, train
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.resolving import as_keywords, resolve
 from solitaire_agents.workers.identity import identity_of, with_state_of
+from solitaire_agents.workers.progress import cpu_seconds
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError, as_whole
 from solitaire_envs.rules.importing import users_code
@@ -119,39 +121,43 @@ class Attempt:
         return f"the method {self.name}, on {self.task.game} with seed {self.seed},"
 
     def __call__(self, folder: Path) -> None:
-        if isinstance(self.method, TrainOptions):
-            self._train_by_us(self.method, folder)
-        else:
-            with fork_rng(self.seed):
-                self._train_by_the_user(self.method, folder)
+        # The results go into place only at the end, since a later agent may yet replace them.
+        with tempfile.TemporaryDirectory() as name:
+            if isinstance(self.method, TrainOptions):
+                self._train_by_us(self.method, folder / RUN_FOLDER, Path(name))
+            else:
+                with fork_rng(self.seed):
+                    self._train_by_the_user(self.method, Path(name))
+            copy_results(Path(name), folder / TEST_FOLDER)
 
-    def _train_by_us(self, method: TrainOptions, folder: Path) -> None:
-        options, run = _options_for(method, self.task, self.seed), folder / RUN_FOLDER
+    def _train_by_us(self, method: TrainOptions, run: Path, out: Path) -> None:
+        options = _options_for(method, self.task, self.seed)
         train(dataclasses.replace(options, out=run, resume=True), progress=self.progress)
-        self._test(find_agent(f"{as_source(run)}@{LAST}", self.task.rules, self.name), folder)
+        self._test(find_agent(f"{as_source(run)}@{LAST}", self.task.rules, self.name), out)
 
-    def _train_by_the_user(self, method: Callable[[Task, int], Any], folder: Path) -> None:
+    def _train_by_the_user(self, method: Callable[[Task, int], Any], out: Path) -> None:
         curve: dict[int, float] = {}
+        seconds, resumed_at = 0.0, cpu_seconds()
         for point in self._yielded_by(method):
+            seconds += cpu_seconds() - resumed_at
             steps, agent = self._read(point, curve)
             curve[steps] = self._win_rate(agent, self.task.curve_deals)
-            agent.profile = dataclasses.replace(
-                agent.profile, lineage=_lineage(agent.profile, curve)
-            )
+            lineage = _lineage(agent.profile, curve, seconds)
+            agent.profile = dataclasses.replace(agent.profile, lineage=lineage)
             if steps >= self.task.steps:
-                self._test(agent, folder)
-            snapshot = agent.snapshot()
+                self._test(agent, out)
+            snapshot, resumed_at = agent.snapshot(), cpu_seconds()
         if not curve:
             raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
         # Short of the budget, we learn only now which agent was the last.
         if steps < self.task.steps:
             if with_state_of(snapshot, agent.snapshot()) != snapshot:
                 raise InputError(f"{self} changed its agent after the last yield: yield it again")
-            self._test(agent, folder)
+            self._test(agent, out)
 
-    def _test(self, agent: Agent, folder: Path) -> None:
-        shutil.rmtree(folder / TEST_FOLDER, ignore_errors=True)  # It is unfinished, or outdone.
-        self._win_rate(agent, self.task.deals, folder / TEST_FOLDER)
+    def _test(self, agent: Agent, out: Path) -> None:
+        shutil.rmtree(out)  # It may hold the games of an earlier agent.
+        self._win_rate(agent, self.task.deals, out)
 
     def _yielded_by(self, method: Callable[[Task, int], Any]) -> Iterator[object]:
         with users_code(f"{self} failed"):
@@ -176,11 +182,11 @@ class Attempt:
         return results[self.name].win_rate
 
 
-def _lineage(profile: Profile, curve: dict[int, float]) -> Lineage:
+def _lineage(profile: Profile, curve: dict[int, float], seconds: float) -> Lineage:
     """The steps of any `init` plus those that the method yields, or more if we know of more."""
     known = profile.lineage or Lineage(stated_steps(profile.stated) or 0, is_untrained=False)
     yielded = max(curve)
     steps = max((profile.init_steps or 0) + yielded, known.env_steps)
     points = tuple((steps - yielded + point, win_rate) for point, win_rate in curve.items())
-    is_whole = profile.init_steps is not None
-    return dataclasses.replace(known, env_steps=steps, curve=points, is_whole=is_whole)
+    known = dataclasses.replace(known, env_steps=steps, cpu_seconds=seconds, curve=points)
+    return dataclasses.replace(known, is_whole=profile.init_steps is not None)

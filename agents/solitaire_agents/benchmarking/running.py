@@ -17,7 +17,7 @@ from solitaire_agents.benchmarking.methods import (
     checked_method,
     identity_of_method,
 )
-from solitaire_agents.benchmarking.references import references
+from solitaire_agents.benchmarking.references import read_reference, reference_names
 from solitaire_agents.benchmarking.standings import CURVES_FILE, Standings
 from solitaire_agents.benchmarking.tasks import TASKS, Task
 from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
@@ -36,6 +36,7 @@ def benchmark(
     *,
     tasks: Iterable[str] | str | None = None,
     seeds: Iterable[int] | None = None,
+    references: Iterable[str] | str | None = None,
     merge: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
@@ -46,11 +47,12 @@ def benchmark(
 ) -> Standings:
     """Train and score `methods`, by name. docs/benchmark.md has the options."""
     workers = check_job_options(workers, cluster, out, resume)
-    chosen, shipped = _chosen(tasks, seeds), references()
-    named = _checked({} if methods is None else methods, list(chosen), shipped)
+    chosen, shipped = _chosen(tasks, seeds), _references(references)
+    named = _checked({} if methods is None else methods, list(chosen))
     merged = _read_entries(_folders_to_merge(merge))
+    games = [task.game for task in chosen]
     if out is None and not named:
-        return Standings(_joined(merged, shipped, assume_same))
+        return Standings(_joined(merged, shipped, assume_same), None, games, _left_out(merged))
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
         own = _read_entries(folders.method_folders(folder))
@@ -74,7 +76,10 @@ def benchmark(
             raise
         if attempts:
             own = _read_entries(folders.method_folders(folder))
-        standings = Standings(_joined(own | merged, shipped, assume_same), folder)
+        entries = _joined(own | merged, shipped, assume_same)
+        for home, entry in merged.items():
+            folders.copy_merged(home, entry, folder)
+        standings = Standings(entries, folder, games, _left_out(own | merged))
         standings.save(folder)
     return standings
 
@@ -103,14 +108,18 @@ def _chosen(tasks: Any, seeds: Any) -> dict[Task, list[int]]:
     return chosen
 
 
-def _checked(methods: object, tasks: list[Task], shipped: Sequence[Entry]) -> dict[str, Method]:
+def _references(chosen: Any) -> list[Entry]:
+    shipped = reference_names()
+    names = shipped if chosen is None else as_one_or_more("references", chosen, _MOST_IN_A_LIST)
+    return [read_reference(check_choice("reference", name, shipped)) for name in names]
+
+
+def _checked(methods: object, tasks: list[Task]) -> dict[str, Method]:
     if not isinstance(methods, Mapping):
         raise InputError("methods must be a dict, from a name to TrainOptions or a function")
-    taken = [entry.name for entry in shipped]
-    for name in map(folders.check_method_name, methods):
-        if name.lower() in taken:  # Some disks ignore case.
-            raise InputError(f"the name {name} is taken by a reference or another method")
-        taken.append(name.lower())
+    taken = reference_names()
+    for name in methods:
+        taken.append(folders.check_new_method_name(name, taken))
     return {name: checked_method(name, method, tasks) for name, method in methods.items()}
 
 
@@ -118,7 +127,8 @@ def _folders_to_merge(merge: Any) -> list[Path]:
     homes = []
     for folder in as_one_or_more("folders", merge, _MOST_IN_A_LIST):
         folder = as_path("each folder", folder)
-        if not (found := folders.method_folders(folder)):
+        tops = [folder, *sorted(folder.glob(f"{folders.MERGED_FOLDER}/*"))]
+        if not (found := [home for top in tops for home in folders.method_folders(top)]):
             raise InputError(f"{folder} holds no benchmark: it has no {METHOD_FILE}")
         homes += found
     return homes
@@ -126,6 +136,10 @@ def _folders_to_merge(merge: Any) -> list[Path]:
 
 def _read_entries(homes: Iterable[Path]) -> dict[Path, Entry]:
     return {home: folders.read_entry(home) for home in homes}
+
+
+def _left_out(entries: Mapping[Path, Entry]) -> list[str]:
+    return [note for home, entry in entries.items() for note in folders.left_out(home, entry)]
 
 
 def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[tuple[Task, int]]:
@@ -204,7 +218,7 @@ def _joined(
         }
         name = next((name for name in changes if assume_same or not changes[name]), None)
         if name is None:
-            name = free_name(entry.name, home.parent, joined)
+            name = free_name(entry.name, home.parent, [*joined, *reference_names()])
             joined[name], records[name] = Entry(name, {}), record
         entry = dataclasses.replace(
             entry, assumed_same=(*entry.assumed_same, *changes.get(name, ()))

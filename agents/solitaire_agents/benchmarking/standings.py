@@ -2,22 +2,27 @@
 
 import dataclasses
 import itertools
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import statistics
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from solitaire_agents.benchmarking.entries import Entry, ceiling_of
+from solitaire_agents.benchmarking.references import reference_names
 from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
 from solitaire_agents.evaluation.reports.results import Results
 from solitaire_agents.evaluation.reports.words import INTERVAL, percent
+from solitaire_agents.evaluation.scoreboard import Difference
 from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval
 from solitaire_agents.storage.files import write_unless_open
+from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.provenance import in_words
-from solitaire_envs.errors import one_line
+from solitaire_envs.errors import check_choice, one_line
 from solitaire_envs.text.deals import list_deals
 
 CURVES_FILE = "curves.pdf"
@@ -25,7 +30,10 @@ _TITLE = f"Benchmark version {TASKS_VERSION}"
 _LEGEND = (
     f"A cell is the last agent's win rate in percent, with its {INTERVAL} over seeds and deals.",
     "The ceiling counts every deal that the solver, which sees the stock, has not proved lost.",
+)
+_OVERALL_LEGEND = (
     "Overall is the mean share of the ceiling. A rank is among the methods that had the same help.",
+    "Methods share a rank if chance could explain the paired difference of their overall scores.",
 )
 _SHORT = "*"
 
@@ -39,8 +47,15 @@ class Place(NamedTuple):
 class Standings(Mapping[str, Results]):
     """Each task's `Results`, by its game. Printing it gives the table."""
 
-    def __init__(self, entries: Sequence[Entry], folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        folder: Path | None = None,
+        games: Iterable[str] = TASKS,
+        caveats: Iterable[str] = (),
+    ) -> None:
         self.places, self.folder = _ranked(entries), folder
+        self._games, self._caveats = list(games), list(caveats)
 
     def __getitem__(self, game: str) -> Results:
         rules, scores, groups = TASKS[game].rules, [], {}
@@ -62,10 +77,17 @@ class Standings(Mapping[str, Results]):
         )
 
     def __iter__(self) -> Iterator[str]:
-        return iter(TASKS)
+        return iter(self._games)
 
     def __len__(self) -> int:
-        return len(TASKS)
+        return len(self._games)
+
+    def difference(self, first: str, second: str) -> Difference:
+        """The paired difference between two methods' overall scores."""
+        entries = {place.entry.name: place.entry for place in self.places}
+        for name in (first, second):
+            check_choice("method", name, entries)
+        return entries[first].difference(entries[second])
 
     def __repr__(self) -> str:
         return "\n".join([_TITLE, self._table().text(), "", *self._notes()])
@@ -83,13 +105,15 @@ class Standings(Mapping[str, Results]):
         rows: list[dict[str, object]] = []
         for entry, rank, overall in self.places:
             about = {"method": entry.name, "help": _help(entry), "version": TASKS_VERSION}
-            about["assumed_same"] = "; ".join(entry.assumed_same)
-            for game in TASKS:
+            about |= {"network": entry.networks, "assumed_same": "; ".join(entry.assumed_same)}
+            for game in self:
                 if (row := entry.row(game)) is not None:
                     numbers = {"task": game, "score": row.win_rate, **row.interval._asdict()}
                     short = "; ".join(entry.shortfalls_in(game))
                     more = {"seeds": len(entry.scores[game]), "ceiling": ceiling_of(game)}
-                    rows.append(about | numbers | more | {"falls_short": short})
+                    rows.append(
+                        about | numbers | more | _cost(entry, game) | {"falls_short": short}
+                    )
             numbers = {"score": overall[0], **overall[1]._asdict()} if overall else {}
             short = "; ".join(entry.shortfalls())
             rows.append(about | {"task": "overall", **numbers, "falls_short": short, "rank": rank})
@@ -99,12 +123,11 @@ class Standings(Mapping[str, Results]):
         """Draw a panel for each task, in the format that the file's suffix names."""
         from solitaire_agents.evaluation.reports import charts  # Matplotlib is slow to import.
 
-        entries = [place.entry for place in self.places]
-        panels = {
-            task.rules.title: (task.steps, [entry.row(game) for entry in entries])
-            for game, task in TASKS.items()
-        }
-        charts.save_chart(charts.curves_by_game([entry.name for entry in entries], panels), path)
+        panels = {}
+        for game in self:
+            rows = {entry.name: row for entry, *_ in self.places if (row := entry.row(game))}
+            panels[TASKS[game].rules.title] = TASKS[game].steps, rows
+        charts.save_chart(charts.curves_by_game(panels, reference_names()), path)
 
     def save(self, folder: Path) -> None:
         write_unless_open(folder / "table.md", self.to_markdown())
@@ -113,11 +136,12 @@ class Standings(Mapping[str, Results]):
         self.save_curves(folder / CURVES_FILE)
 
     def _table(self) -> Table:
-        titles = {game: _short_title(task.rules.title) for game, task in TASKS.items()}
+        titles = {game: _short_title(TASKS[game].rules.title) for game in self}
         rows = []
         for entry, rank, overall in self.places:
-            row = {"method": entry.name, "help": _help(entry), "rank": str(rank or "")}
-            row["overall"] = _cell(*overall) if overall else ""
+            row = {"method": entry.name, "network": entry.networks, "help": _help(entry)}
+            if len(self) == len(TASKS):
+                row |= {"rank": str(rank or ""), "overall": _cell(*overall) if overall else ""}
             for game, title in titles.items():
                 if (scored := entry.row(game)) is not None:
                     mark = _SHORT if any(entry.shortfalls_in(game)) else ""
@@ -127,10 +151,13 @@ class Standings(Mapping[str, Results]):
         ceilings = {title: _points(ceiling_of(game)) for game, title in titles.items()}
         budgets = {title: f"{TASKS[game].steps:,}" for game, title in titles.items()}
         rows += [{"method": "ceiling"} | ceilings, {"method": "env steps"} | budgets]
-        return Table(_TITLE, rows)
+        pairs = enumerate(itertools.pairwise(row.get("help") for row in rows), start=1)
+        return Table(_TITLE, rows, [place for place, (above, own) in pairs if above != own])
 
     def _notes(self) -> Iterator[str]:
         yield from _LEGEND
+        yield from _OVERALL_LEGEND if len(self) == len(TASKS) else ()
+        yield from self._caveats
         for entry in (place.entry for place in self.places):
             if short := "; ".join(entry.shortfalls()):
                 yield f"{_SHORT} {entry.name} has no rank: {short}."
@@ -143,18 +170,34 @@ class Standings(Mapping[str, Results]):
 def _ranked(entries: Sequence[Entry]) -> list[Place]:
     """Those with the most help come first. Within a kind, the best do."""
     places = []
-    by_help = sorted(
-        entries, key=lambda entry: (-len(entry.assistance), entry.assistance, entry.name)
-    )
-    for _, alike in itertools.groupby(by_help, lambda entry: entry.assistance):
-        scored = [(entry, entry.overall()) for entry in alike]
-        scores = [overall[0] for _, overall in scored if overall]
-        kind = [
-            Place(entry, overall and 1 + sum(score > overall[0] for score in scores), overall)
-            for entry, overall in scored
-        ]
-        places += sorted(kind, key=lambda place: place.rank or len(entries) + 1)
+    by_help: dict[tuple[str, ...], list[Place]] = {}
+    for entry in sorted(entries, key=lambda e: (-len(e.assistance), e.assistance, e.name)):
+        by_help.setdefault(entry.assistance, []).append(Place(entry, None, entry.overall()))
+    for alike in by_help.values():
+        alike.sort(key=lambda place: -place.overall[0] if place.overall else math.inf)
+        scored = [place.entry for place in alike if place.overall]
+        for index, rank in enumerate(_ranks(scored) if len(scored) > 1 else ()):
+            alike[index] = alike[index]._replace(rank=rank)
+        places += alike
     return places
+
+
+def _ranks(best_first: Sequence[Entry]) -> Iterator[int]:
+    """A new rank begins only where all above are ahead of all below, beyond chance."""
+    rank = 1
+    for index in range(len(best_first)):
+        pairs = itertools.product(best_first[:index], best_first[index:])
+        if all(above.difference(below).is_beyond_chance for above, below in pairs):
+            rank = index + 1
+        yield rank
+
+
+def _cost(entry: Entry, game: str) -> dict[str, float | None]:
+    """A seed's mean env steps and CPU time in training. The time is left out if it is unknown."""
+    lineages = [score.profile.lineage or Lineage() for score in entry.scores[game].values()]
+    seconds = statistics.fmean(lineage.cpu_seconds for lineage in lineages)
+    steps = statistics.fmean(lineage.env_steps for lineage in lineages)
+    return {"env_steps": round(steps), "cpu_seconds": seconds or None}
 
 
 def _as_member(score: Score, name: str) -> Score:

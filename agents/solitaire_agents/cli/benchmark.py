@@ -36,9 +36,11 @@ class Options(ResumeOptions):
     name: str | None = None
     """The method's name in the table. Without it, that of its function or classes."""
     tasks: tuple[str, ...] | None = None
-    """The games to enter. Without it, all five, which a rank needs."""
+    """The games to enter and to show. Without it, all five, which a rank needs."""
     seeds: tuple[int, ...] | None = None
     """Some of the seeds 0 to 4. Without it, all five, which a rank needs."""
+    references: tuple[str, ...] | None = None
+    """Which of our references to show. Without it, all of them."""
     merge: tuple[Path, ...] = ()
     """Folders that `benchmark --out` wrote, whose methods join the table."""
     out: Path | None = None
@@ -50,6 +52,7 @@ def run(options: Options) -> None:
         _methods(options),
         tasks=options.tasks,
         seeds=options.seeds,
+        references=options.references,
         merge=options.merge,
         out=options.out,
         resume=options.resume,
@@ -65,7 +68,7 @@ def run(options: Options) -> None:
 def _methods(options: Options) -> dict[str, Any]:
     given = {name: getattr(options, name) for name in _OF_TRAIN if getattr(options, name)}
     if options.method is None and not given:
-        if options.name or options.tasks or options.seeds:
+        if options.name or options.seeds:
             raise InputError("there is no method to enter: give --method, --policy or --learner")
         return {}
     if options.method is None:

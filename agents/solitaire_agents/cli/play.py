@@ -7,10 +7,12 @@ import webbrowser
 from dataclasses import dataclass
 from pathlib import Path
 
+from solitaire_agents.evaluation.groups import with_seed_groups
+from solitaire_agents.evaluation.reports.words import without_folders
 from solitaire_agents.players.lookup import BUILT_IN, game_of, runs_of_group
 from solitaire_agents.search.solver import Limits
-from solitaire_agents.storage.summary import SUMMARY_FILE
-from solitaire_agents.viewer.frames import SEES_THE_STOCK, locate_games
+from solitaire_agents.storage.summary import SUMMARY_FILE, Summary, read_summary
+from solitaire_agents.viewer.frames import SEES_THE_STOCK, locate_games, player_of_seed
 from solitaire_agents.viewer.history import deal_address
 from solitaire_agents.viewer.library import Library, Shelf, edition_of, shelve
 from solitaire_agents.viewer.serving import address_of, open_server
@@ -43,7 +45,7 @@ class Options:
     saved: Path | None = None
     """A run, a report, or what `evaluate`, `compare` or `solve` wrote to --out, for its games."""
     player: str | None = None
-    """Whose saved game to open on."""
+    """Whose saved game to open on. Of a group, that of a seed that won."""
     seconds: float = 5.0
     """The solver's time limit for one position."""
     port: int = 0
@@ -74,6 +76,8 @@ def gather(options: Options) -> Library:
         raise InputError("--player picks among saved games: give --saved")
     folder = None if options.saved is None else locate_games(options.saved)
     saved = {} if folder is None else shelve(folder)
+    has_summary = folder is not None and (folder / SUMMARY_FILE).exists()
+    summary = read_summary(folder) if folder and has_summary else None
     position = None if options.position is None else _read_position(options.position, options)
     agents = _each_run(options.agents)
     own_rules = [game.rules for games in saved.values() for game in games.values()]
@@ -82,16 +86,17 @@ def gather(options: Options) -> Library:
     games = {it.name: it for it in (*own_rules, rules)}
     games |= {name: it for name, it in GAMES.items() if name not in games}
     library = Library(
-        opening={"position": "file"} if position else _opening(options, rules, saved),
+        opening={"position": "file"} if position else _opening(options, rules, saved, summary),
         games=games,
         position=position,
         agents=list(dict.fromkeys([*agents, *_BEST_FIRST, *BUILT_IN])),
         saved=saved,
-        results=folder if folder is not None and (folder / SUMMARY_FILE).exists() else None,
+        results=folder if summary else None,
+        solved=summary.solved if summary else {},
         solver_seconds=seconds,
         edition=edition_of(games.values(), [options.position, folder]),
     )
-    for adviser in library.advisers[: len(agents)]:
+    for adviser in (library.advisers[name] for name in agents):
         if all(adviser.refusal(it) for it in (rules, *games.values())):
             raise InputError(adviser.refusal(rules))
     return library
@@ -122,14 +127,29 @@ def _read_position(path: Path, options: Options) -> tuple[Game, str]:
     return game_at(written.rules, written.positions, written.deal), written.caveat
 
 
-def _opening(options: Options, rules: Rules, saved: Shelf) -> dict[str, str]:
+def _players_meant(options: Options, saved: Shelf, summary: Summary | None) -> list[str]:
+    """Those that --player names: by their name or their group's, whole or as a report cuts it."""
+    wanted = options.player or (player_of_seed(options.saved) if options.saved else None)
+    if wanted is None:
+        return list(saved)
+    named = {player.removesuffix(SEES_THE_STOCK): [player] for player in saved}
+    named |= with_seed_groups(summary.groups, summary.profiles) if summary else {}
+    short = {without_folders(name, named): players for name, players in named.items()}
+    return (short | named).get(wanted.removesuffix(SEES_THE_STOCK), [])
+
+
+def _opening(
+    options: Options, rules: Rules, saved: Shelf, summary: Summary | None
+) -> dict[str, str]:
     """The first saved game that fits the flags or, failing that, a fresh deal."""
-    deal = None if options.deal is None else as_deal(options.deal)
-    for player, games in saved.items():
-        name = next(iter(games)) if deal is None else str(deal)
-        is_wanted = options.player in (None, player, player.removesuffix(SEES_THE_STOCK))
-        if is_wanted and name in games and games[name].rules == rules:
-            return {"player": player, "deal": name}
+    deal, fitting = None if options.deal is None else as_deal(options.deal), []
+    for player in filter(saved.__contains__, _players_meant(options, saved, summary)):
+        name = next(iter(saved[player])) if deal is None else str(deal)
+        if (game := saved[player].get(name)) and game.rules == rules:
+            fitting.append((game.outcome, {"player": player, "deal": name}))
+    wins = [address for outcome, address in fitting if outcome == "won" and options.player]
+    if fitting:
+        return wins[0] if wins else fitting[0][1]
     if options.player is not None:
         on_deal = "" if deal is None else f" on deal {deal}"
         raise InputError(

@@ -7,7 +7,7 @@ from pathlib import Path
 from solitaire_agents.cli.flags import Positional
 from solitaire_agents.storage.files import claim, write_atomically
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.viewer.frames import as_gif, as_text, find_game, locate_games
+from solitaire_agents.viewer.frames import as_gif, as_text, find_game, locate_games, player_of_seed
 from solitaire_envs.errors import InputError
 
 _FASTEST, _SLOWEST = 0.02, 60  # Browsers slow down any GIF that is faster.
@@ -37,7 +37,8 @@ def run(options: Options) -> None:
         raise InputError(f"--seconds-per-move must be from {_FASTEST} to {_SLOWEST}")
     if out is not None and out.suffix.lower() not in (".gif", ".txt"):
         raise InputError(f"--out must end in .gif or .txt, not {out.name!r}")
-    saved = find_game(locate_games(options.path), options.agent, options.deal, options.won)
+    agent = options.agent or player_of_seed(options.path)
+    saved = find_game(locate_games(options.path), agent, options.deal, options.won)
     if out is None:
         print(as_text(saved, colour=sys.stdout.isatty()), end="")
         return

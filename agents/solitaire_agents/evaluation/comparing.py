@@ -1,6 +1,5 @@
 """`compare`: one report on saved results, without playing again."""
 
-import dataclasses
 import itertools
 import os
 from collections import Counter
@@ -69,7 +68,7 @@ def compare(
     for source, name in zip(found, _names(found), strict=True):
         kept.setdefault(name, source)
         new_names[source.folder, source.score.name] = name
-    scores = [_renamed(source.score, name) for name, source in kept.items()]
+    scores = [source.score.renamed(name) for name, source in kept.items()]
     named = check_groups({} if groups is None else groups, list(kept))
     named = named or check_groups(_saved_groups(summaries, new_names), list(kept))
     verdicts = {deal: it for summary in summaries.values() for deal, it in summary.solved.items()}
@@ -152,10 +151,6 @@ def _is_repeat(first: Score, second: Score) -> bool:
         np.array_equal(first.outcomes[field], second.outcomes[field])
         for field in ("end", "cards_up", "moves")
     )
-
-
-def _renamed(score: Score, name: str) -> Score:
-    return dataclasses.replace(score, profile=dataclasses.replace(score.profile, name=name))
 
 
 def _saved_groups(summaries: dict[Path, Summary], names: dict[tuple[Path, str], str]) -> GroupNames:

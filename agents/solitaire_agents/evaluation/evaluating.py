@@ -136,17 +136,11 @@ def _with_snapshots(summary: Summary, runners: Sequence[GameRunner]) -> Summary:
     """With a snapshot of the code and settings of each of the user's own agents."""
     profiles = []
     for profile, runner in zip(summary.profiles, runners, strict=True):
-        if (
-            snapshot := runner.agent.snapshot()
-        ) and profile.snapshots:  # Playing may change its state.
+        if (now := runner.agent.snapshot()) and profile.snapshots:  # Playing may change its state.
             first = profile.snapshots[0]
-            profile = dataclasses.replace(
-                profile, snapshots=(first, with_state_of(first, snapshot))
-            )
-        elif snapshot:
-            profile = dataclasses.replace(
-                profile, identity=digest_of_value(snapshot), snapshots=(snapshot,)
-            )
+            profile = dataclasses.replace(profile, snapshots=(first, with_state_of(first, now)))
+        elif now:
+            profile = dataclasses.replace(profile, identity=digest_of_value(now), snapshots=(now,))
         profiles.append(profile)
     return dataclasses.replace(summary, profiles=profiles)
 

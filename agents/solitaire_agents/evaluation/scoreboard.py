@@ -1,10 +1,11 @@
 """The results of some agents on the same deals."""
 
+import copy
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,9 +61,8 @@ class Scoreboard(Mapping[str, Score]):
         profiles = [score.profile for score in scores]
         self.caveats = [*caveats]
         for name in unlike_groups(groups, profiles):
-            self.caveats += [
-                f"The runs of {name} differ in more than their seeds: they are not averaged."
-            ]
+            note = f"The runs of {name} differ in more than their seeds: they are not averaged."
+            self.caveats.append(note)
         self.protocol_version = protocol_version
         self.departures = departures(rules, deals, [score.seed for score in scores], profiles)
         self._scores = {score.name: _with_deals_seen(score, rules, deals) for score in scores}
@@ -73,13 +73,26 @@ class Scoreboard(Mapping[str, Score]):
         }
 
     def __getitem__(self, name: str) -> Score:
-        return self._scores[name]
+        """A group's name gives its `Group`, which has a `win_rate` and an `interval` too."""
+        return self.groups.get(name) or self._scores[name]  # type: ignore[return-value]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._scores)
 
     def __len__(self) -> int:
         return len(self._scores)
+
+    def renamed(self, new_name: Callable[[str], str]) -> Self:
+        """A copy in which each agent and group, and each note that names one, is reworded."""
+        shown = copy.copy(self)
+        shown._scores = {new_name(name): _reworded(self[name], new_name) for name in self}
+        shown.groups = {}
+        for name, group in self.groups.items():
+            members = tuple(shown[new_name(member.name)] for member in group.members)
+            shown.groups[new_name(name)] = Group(new_name(name), members)
+        shown.caveats = list(map(new_name, self.caveats))
+        shown.departures = list(map(new_name, self.departures))
+        return shown
 
     def ranking(self) -> list[Row]:
         """The groups, and the agents that are in none, best first."""
@@ -132,6 +145,13 @@ def curves_of(row: Row) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None:
     first, last = max(it[0][0] for it in curves), min(it[0][-1] for it in curves)
     steps = steps[(first <= steps) & (steps <= last)].astype(np.int64)
     return steps, np.array([np.interp(steps, *curve) for curve in curves])
+
+
+def _reworded(score: Score, new_name: Callable[[str], str]) -> Score:
+    if lineage := score.profile.lineage:
+        lineage = dataclasses.replace(lineage, teachers=tuple(map(new_name, lineage.teachers)))
+    profile = dataclasses.replace(score.profile, name=new_name(score.name), lineage=lineage)
+    return dataclasses.replace(score, profile=profile)
 
 
 def _with_deals_seen(score: Score, rules: Rules, deals: list[int]) -> Score:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,9 @@ class Score:
     @property
     def name(self) -> str:
         return self.profile.name
+
+    def renamed(self, name: str) -> "Score":
+        return replace(self, profile=replace(self.profile, name=name))
 
     @property
     def won(self) -> Wins:

@@ -33,40 +33,52 @@ def wilson_interval(wins: int, games: int) -> Interval:
 
 def group_interval(wins: Wins) -> Interval:
     """For the mean win rate over all seeds and deals. One seed may lie far outside it."""
-    low, high = _interval(wins.mean(axis=0), _RATE_PADDING, _seed_margin(wins))
-    return Interval(max(low, 0.0), min(high, 1.0))
+    return overall_interval([wins], [1])
 
 
 def difference_interval(first: Wins, second: Wins) -> Interval:
     """For the first's win rate less the second's, paired by deal."""
-    by_deal = first.mean(axis=0) - second.mean(axis=0)
-    seed_margin = math.hypot(_seed_margin(first), _seed_margin(second))
-    low, high = _interval(by_deal, _DIFFERENCE_PADDING, seed_margin)
+    return overall_difference_interval([first], [second], [1])
+
+
+def overall_interval(tasks: Sequence[Wins], weights: Sequence[float]) -> Interval:
+    """For a weighted sum of the win rates on some tasks."""
+    by_deal = [wins.mean(axis=0) for wins in tasks]
+    low, high = _interval(by_deal, weights, _RATE_PADDING, _seed_margin(tasks, weights))
+    return Interval(max(low, 0.0), min(high, 1.0))
+
+
+def overall_difference_interval(
+    firsts: Sequence[Wins], seconds: Sequence[Wins], weights: Sequence[float]
+) -> Interval:
+    """For the difference of two such sums, paired by deal."""
+    by_deal = [
+        one.mean(axis=0) - other.mean(axis=0) for one, other in zip(firsts, seconds, strict=True)
+    ]
+    seed_margin = math.hypot(_seed_margin(firsts, weights), _seed_margin(seconds, weights))
+    low, high = _interval(by_deal, weights, _DIFFERENCE_PADDING, seed_margin)
     return Interval(max(low, -1.0), min(high, 1.0))
 
 
-def mean_interval(values: Sequence[float], intervals: Sequence[Interval]) -> Interval:
-    """For the mean of independent estimates. Their margins on each side add as squares."""
-    lows, highs = zip(*intervals, strict=True)
-    total, count = sum(values), len(values)
-    return Interval(
-        (total - math.dist(values, lows)) / count, (total + math.dist(values, highs)) / count
-    )
-
-
 def _interval(
-    by_deal: NDArray[np.float64], padding: tuple[float, ...], seed_margin: float
+    by_deal: Sequence[NDArray[np.float64]],
+    weights: Sequence[float],
+    padding: tuple[float, ...],
+    seed_margin: float,
 ) -> Interval:
-    """Luck in the deals and luck in the seeds are independent, so their margins add as squares."""
-    padded = np.sort(np.append(by_deal, padding))  # So the order of deals cannot alter rounding.
-    deal_margin = scipy.special.ndtri(_QUANTILE) * padded.std() / math.sqrt(len(padded))
-    centre, margin = float(padded.mean()), math.hypot(deal_margin, seed_margin)
+    """Luck in each task's deals and in the seeds is independent, so the margins add as squares."""
+    centre, margin = 0.0, seed_margin
+    for values, weight in zip(by_deal, weights, strict=True):
+        padded = weight * np.sort(np.append(values, padding))  # So no order alters the rounding.
+        deal_margin = scipy.special.ndtri(_QUANTILE) * padded.std() / math.sqrt(len(padded))
+        centre, margin = centre + float(padded.mean()), math.hypot(deal_margin, margin)
     return Interval(centre - margin, centre + margin)
 
 
-def _seed_margin(wins: Wins) -> float:
-    runs = len(wins)
-    if runs == 1:
+def _seed_margin(tasks: Sequence[Wins], weights: Sequence[float]) -> float:
+    """From each seed's own sum, since a seed that is bad on one task may be bad on all."""
+    by_seed = np.dot(weights, np.broadcast_arrays(*(wins.mean(axis=1) for wins in tasks)))
+    if (runs := len(by_seed)) == 1:
         return 0.0
-    standard_error = wins.mean(axis=1).std(ddof=1) / math.sqrt(runs)
+    standard_error = by_seed.std(ddof=1) / math.sqrt(runs)
     return float(scipy.special.stdtrit(runs - 1, _QUANTILE) * standard_error)

@@ -56,7 +56,7 @@ class Network(ABC):
 
     @abstractmethod
     def value(self, positions: Positions) -> Floats:
-        """For each afterstate, the episode's expected total reward: that so far and that to come."""
+        """For each afterstate, the episode's expected total reward: so far, and to come."""
 
     def inference_mode(self) -> contextlib.AbstractContextManager[None]:
         """Within this, NumPy can read its outputs, and they do not depend on the machine's load."""

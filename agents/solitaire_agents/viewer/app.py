@@ -23,7 +23,7 @@ from solitaire_agents.viewer.scene import describe_game, describe_scene
 from solitaire_envs import Card
 from solitaire_envs.drawing.cards import WIDTH, card_image
 from solitaire_envs.engine.compiling import COMPILING, is_compiling
-from solitaire_envs.errors import InputError, as_whole
+from solitaire_envs.errors import InputError
 from solitaire_envs.rules.cards import ACE, KING, SUITS
 
 MAX_REQUEST_BYTES = 1_000_000
@@ -53,16 +53,21 @@ def make_app(library: Library) -> Flask:
             raise InputError("play has been started again with other games: reload the page")
 
     @app.errorhandler(InputError)
-    def bad_input(error: InputError) -> tuple[Json, int]:
-        return {"error": str(error)}, 400
+    def bad_input(error: InputError) -> Response:
+        return _error_response(str(error), 400)
 
     @app.errorhandler(HTTPException)
-    def failed(error: HTTPException) -> tuple[Json, int]:
+    def failed(error: HTTPException) -> Response:
         crashed = error.code == 500
         message = "that failed: the terminal shows the traceback" if crashed else error.description
-        return {"error": message}, error.code or 500
+        return _error_response(str(message), error.code or 500)
 
     return app
+
+
+def _error_response(message: str, status: int) -> Response:
+    """Plain text, which the page shows, and which a person who has followed a link can read."""
+    return Response(message, status, mimetype="text/plain")
 
 
 def _add_page(app: Flask, library: Library) -> None:
@@ -94,7 +99,9 @@ def _add_page(app: Flask, library: Library) -> None:
     @app.post("/api/scene")
     def scene() -> Json:
         history = read_history(request.json, library)
-        refusals = [adviser.refusal(history.start.rules) for adviser in library.advisers]
+        refusals = {
+            name: adviser.refusal(history.start.rules) for name, adviser in library.advisers.items()
+        }
         replies = []
         match request.json:
             case {"start": {"player": str(player), "deal": str(deal)}}:
@@ -127,9 +134,7 @@ def _add_saved_games(app: Flask, library: Library) -> None:
     @app.get("/report")
     @functools.cache
     def report() -> str:
-        from solitaire_agents.evaluation.reports.report import (
-            as_html,  # Matplotlib is slow to import.
-        )
+        from solitaire_agents.evaluation.reports.report import as_html  # Matplotlib is slow.
 
         if library.results is None:
             abort(404)
@@ -140,7 +145,8 @@ def _add_agents(app: Flask, library: Library) -> None:
     @app.post("/api/advice")
     def advice() -> Json:
         history = read_history(request.json, library)
-        agent = as_whole("an agent", request.get_json().get("agent"), 0, len(library.agents) - 1)
+        if (agent := request.get_json().get("agent")) not in library.agents:
+            raise InputError(f"play now offers no agent {agent!r:.100}: reload the page")
         return library.advisers[agent].advise(history.start, history.moves)
 
 

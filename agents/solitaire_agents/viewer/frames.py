@@ -7,8 +7,8 @@ from typing import NamedTuple
 from PIL import Image
 
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.storage.runs import EVALUATION_FOLDER
-from solitaire_agents.storage.summary import REPORT_FILE, results_folder
+from solitaire_agents.storage.runs import EVALUATION_FOLDER, runs_in_group
+from solitaire_agents.storage.summary import REPORT_FILE, SUMMARY_FILE, read_summary, results_folder
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move
 from solitaire_envs.drawing.table import as_image
@@ -19,6 +19,7 @@ from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, read_games
 
 _PAUSE_SECONDS = 2.0  # On the first position and the last.
 _LONGEST_NAME = 24
+_IN_A_BENCHMARK = ("*/*/seed-*/test", "*/seed-*/test", "seed-*/test", "merged/*/*/*/seed-*/test")
 SEES_THE_STOCK = " (sees the stock)"
 ENDINGS = {
     "won": "won",
@@ -53,8 +54,25 @@ def locate_games(path: Path) -> Path:
     """The results folder or file that is meant by itself, its report or the run that holds it."""
     if path.name == REPORT_FILE:
         return path.parent
-    is_run = (path / EVALUATION_FOLDER).is_dir() and not (path / GAMES_FILE).exists()
-    return path / EVALUATION_FOLDER if is_run else results_folder(path)
+    if not path.is_dir() or (path / GAMES_FILE).exists():
+        return results_folder(path)
+    run = path.parent if player_of_seed(path) else path
+    if (run / EVALUATION_FOLDER).is_dir():
+        return run / EVALUATION_FOLDER
+    for pattern in _IN_A_BENCHMARK:
+        if within := sorted(path.glob(pattern)):
+            raise InputError(f"{path} is a benchmark: give one seed's games, such as {within[0]}")
+    return path
+
+
+def player_of_seed(path: Path) -> str | None:
+    """If this is one run of a group that `train` has evaluated, its name in those results."""
+    results = path.parent / EVALUATION_FOLDER
+    if path not in runs_in_group(path.parent) or not (results / SUMMARY_FILE).exists():
+        return None
+    return next(
+        (name for name in read_summary(results).names if name.endswith(f"/{path.name}")), None
+    )
 
 
 def find_game(path: Path, agent: str | None, deal: int | None, won: bool | None) -> SavedGame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.players.lookup import BUILT_IN
 from solitaire_agents.storage.games import start_of
 from solitaire_agents.viewer.adviser import Adviser
@@ -14,6 +15,7 @@ from solitaire_agents.viewer.frames import player_name
 from solitaire_envs import Game, Move, Rules
 from solitaire_envs.errors import InputError
 from solitaire_envs.rules.games import GAMES
+from solitaire_envs.rules.verdicts import KnownVerdict
 from solitaire_envs.text.saved_games import GAMES_FILE, read_games
 
 MAX_SAVED_GAMES = 1_000_000
@@ -53,13 +55,15 @@ class Library:
     saved: Shelf = field(default_factory=dict)
     results: Path | None = None
     """The folder that the saved games come from, if it has a report."""
+    solved: Mapping[int, KnownVerdict] = field(default_factory=dict)
+    """The verdicts that the folder keeps, besides those that ship."""
     solver_seconds: float = 5.0
     edition: str = ""
     """The same for two runs of `play` only if each address means the same game in both."""
 
     @functools.cached_property
-    def advisers(self) -> list[Adviser]:
-        return [Adviser(name) for name in self.agents]
+    def advisers(self) -> dict[str, Adviser]:
+        return {name: Adviser(name) for name in self.agents}
 
     def find_saved(self, player: str, deal: str) -> ShelvedGame:
         if player not in self.saved:
@@ -69,10 +73,12 @@ class Library:
         return self.saved[player][deal]
 
     def has_win_from(self, address: Mapping[str, str]) -> bool:
-        """Whether this is a saved game, and any player won from the same start."""
+        """Whether this is a saved game, and the solver or any player won from the same start."""
         if "player" not in address:
             return False
         own = self.find_saved(address["player"], address["deal"])
+        if isinstance(own.origin, int) and find_ceiling(own.rules, [own.origin], self.solved).won:
+            return True
         others = (games.get(address["deal"], own) for games in self.saved.values())
         wins = [(game.rules, game.origin) for game in others if game.outcome == "won"]
         return (own.rules, own.origin) in wins

@@ -15,8 +15,8 @@ from solitaire_agents.storage.provenance import profile_fields, read_profile
 FOLDER = Path(__file__).parent
 
 
-def references() -> list[Entry]:
-    return [_read(file) for file in sorted(FOLDER.glob("*.npz"))]
+def reference_names() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.npz"))
 
 
 def as_file(entry: Entry) -> bytes:
@@ -32,12 +32,12 @@ def as_file(entry: Entry) -> bytes:
     return file.getvalue()
 
 
-def _read(file: Path) -> Entry:
+def read_reference(name: str) -> Entry:
     scores: dict[str, dict[int, Score]] = {}
-    with np.load(file) as stored:
+    with np.load(FOLDER / f"{name}.npz") as stored:
         index, outcomes = json.loads(stored["index"].item()), stored["outcomes"]
     for (game, seed, profile), played in zip(index, outcomes, strict=True):
         scores.setdefault(game, {})[seed] = Score(
             read_profile(upgrade.with_facts_apart(profile)), SEED, played
         )
-    return Entry(file.stem, scores)
+    return Entry(name, scores)

@@ -6,6 +6,7 @@ import math
 import os
 import textwrap
 import warnings
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from solitaire_envs.errors import check_choice
 _FORMATS = ("png", "svg", "pdf")
 WIDE, NARROW = 9.0, 3.9  # Inches, for a desk and for a phone.
 _PLOT_HEIGHT, _BAR_HEIGHT, _MARGINS = 3.8, 0.36, 1.2
-_PANELS, _PANELS_HEIGHT = (2, 3), 5.4  # The last has the legend.
+_PANELS_IN_A_ROW, _PANEL_HEIGHT = 3, 2.7
 _DOTS_AN_INCH = 130
 _LETTERS_AN_INCH = 4.8  # For a label, of the chart's whole width.
 _GOLD, _INK = "#c98a00", "#222222"
@@ -33,6 +34,7 @@ _LOOKS: list[dict[str, Any]] = [
     {"color": colour, "linestyle": dashes}
     for dashes, colour in itertools.product(("-", "--", ":"), matplotlib.color_sequences["tab10"])
 ]
+_OTHER_COLOURS = ("black", "navy", "darkcyan", "goldenrod", "magenta", "maroon", "olive", "indigo")
 _MARKERS, _MARKER_SIZE = "os^DvPX", 3.5  # They tell lines apart when printed in grey.
 _MOST_RATIO_ON_A_PLAIN_SCALE = 5  # Of the longest run's steps to the shortest's.
 _SET_COLUMN = "win_rate_"  # In a run's metrics, before the name of a set of deals.
@@ -156,30 +158,38 @@ def _make_room_for_short_runs(axes: Axes, steps_of_runs: Sequence[Any]) -> None:
 
 @_with_style
 def curves_by_game(
-    names: Sequence[str], panels: Mapping[str, tuple[int, Sequence[Row | None]]]
+    panels: Mapping[str, tuple[int, Mapping[str, Row]]], references: Sequence[str]
 ) -> Figure:
-    """Each panel has a title, a budget of steps, and a row for each name that played there."""
-    figure = Figure((WIDE, _PANELS_HEIGHT), layout="constrained")
-    *grid, key = figure.subplots(*_PANELS).flat
-    look_of = {}
-    for index, name in enumerate(names):
-        look_of[name] = _LOOKS[index % len(_LOOKS)] | {"marker": _MARKERS[index % len(_MARKERS)]}
+    """Each panel has a title, a budget of steps, and the row of each method that played there."""
+    count = len(panels) + 1  # The last has the legend.
+    shape = math.ceil(count / _PANELS_IN_A_ROW), min(count, _PANELS_IN_A_ROW)
+    figure = Figure((WIDE, _PANEL_HEIGHT * shape[0]), layout="constrained")
+    *grid, key = (figure.add_subplot(*shape, place + 1) for place in range(count))
     lines = {}
     for axes, (title, (budget, rows)) in zip(grid, panels.items(), strict=True):
-        for name, row in zip(names, rows, strict=True):
-            if row is not None and (curves := curves_of(row)):
-                lines[name] = _draw_seeds(axes, *curves, look_of[name])
+        for name, row in rows.items():
+            if curves := curves_of(row):
+                lines[name] = _draw_seeds(axes, *curves, _look_of_method(name, references))
         axes.set(title=title, xlim=(0, budget), ylim=(0, None), xlabel="env steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.grid(axis="y", alpha=0.25)
     figure.supylabel("win rate on validation deals", fontsize="medium")
-    drawn = [name for name in names if name in lines]
-    labels = [_label(name, NARROW * 1.5) for name in drawn]
+    labels = [_label(name, NARROW * 1.5) for name in lines]
     title = "The mean over seeds, in a band\nfrom the worst to the best"
-    key.legend([lines[name] for name in drawn], labels, loc="center", title=title)
+    key.legend(list(lines.values()), labels, loc="center", title=title)
     key.set_axis_off()
     return figure
+
+
+def _look_of_method(name: str, references: Sequence[str]) -> dict[str, Any]:
+    """It depends on the name alone, so that a method looks the same in every figure."""
+    index = zlib.crc32(name.encode())
+    colour = _OTHER_COLOURS[index % len(_OTHER_COLOURS)]
+    if name in references:
+        index = references.index(name)
+        colour = _LOOKS[index]["color"]
+    return {"color": colour, "marker": _MARKERS[index % len(_MARKERS)]}
 
 
 def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> Line2D:
@@ -268,7 +278,7 @@ def _line_chart(
 
 def _bar_label(row: Row, width: float) -> str:
     name, remarks = _label(row.name, width), words.remarks(row)
-    if not remarks:
+    if remarks[:1] in ([], [row.name]):
         return name
     gravest = textwrap.shorten(remarks[0], int(width * _LETTERS_AN_INCH), placeholder="…")
     return f"{name}\n({gravest})"

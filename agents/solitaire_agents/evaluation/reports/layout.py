@@ -36,6 +36,8 @@ class Table:
     title: str
     rows: Sequence[Mapping[str, str]]
     """Each maps headings to cells. A column with nothing in it is left out."""
+    sections: Collection[int] = ()
+    """The rows that begin a new section. LaTeX draws a rule above each."""
 
     @property
     def headings(self) -> list[str]:
@@ -70,7 +72,10 @@ class Table:
         head, *body = (
             " & ".join(map(_latex_cell, line)) + r" \\" for line in [self.headings, *self.cells]
         )
-        lines = [r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+        lines = [r"\toprule", head]
+        for place, line in enumerate(body):
+            lines += [r"\midrule", line] if place in (0, *self.sections) else [line]
+        lines.append(r"\bottomrule")
         room = max(width(self.text().partition("\n")[0]), _LEAST_NOTE_WIDTH)
         for line in (line for note in notes for line in textwrap.wrap(note, room)):
             lines.append(

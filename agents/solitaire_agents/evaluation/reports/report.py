@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from solitaire_agents.evaluation.reports import charts, tables, words
 from solitaire_agents.evaluation.reports.conclusions import conclusions, notes
 from solitaire_agents.evaluation.reports.shell import how_to_get_a_ceiling, plain_command
-from solitaire_agents.evaluation.scoreboard import Scoreboard
+from solitaire_agents.evaluation.scoreboard import Scoreboard, scores_of
 
 _MOST_DEALS_LISTED = 200  # For each side of a pair.
 _CHARTS = (charts.win_rates, charts.wins_by_difficulty, charts.ends, charts.learning_curves)
@@ -21,6 +21,9 @@ _CHARTS = (charts.win_rates, charts.wins_by_difficulty, charts.ends, charts.lear
 
 def as_html(results: Scoreboard, *, is_served: bool = False) -> str:
     """Served by `play`, the page links to the games. Otherwise its commands run from its folder."""
+    if not is_served:  # The file may be shared.
+        names = [*results, *results.groups]
+        results = results.renamed(functools.partial(words.without_folders, names=names))
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     pairs = list(results.differences())
@@ -39,7 +42,7 @@ def as_html(results: Scoreboard, *, is_served: bool = False) -> str:
         most_listed=_MOST_DEALS_LISTED,
         is_served=is_served,
         link=functools.partial(_link, results),
-        command=functools.partial(_command, results),
+        command=_command,
         markdown=tables.as_markdown(results),
         latex=tables.as_latex(results),
         csv=tables.as_csv(results),
@@ -47,21 +50,15 @@ def as_html(results: Scoreboard, *, is_served: bool = False) -> str:
     return page
 
 
-def _winner(results: Scoreboard, name: str, deal: int) -> str:
-    """The agent itself or, of a group, a member that won the deal."""
-    if name in results:
-        return name
-    members, place = results.groups[name].members, results.deals.index(deal)
-    return max(members, key=lambda score: score.won[place]).name
-
-
 def _link(results: Scoreboard, name: str, deal: int) -> str:
-    return "/#" + urllib.parse.urlencode({"player": _winner(results, name, deal), "deal": deal})
+    """To the agent's game or, for a group, to that of a member that won."""
+    place = results.deals.index(deal)
+    player = max(scores_of(results[name]), key=lambda score: score.won[place]).name
+    return "/#" + urllib.parse.urlencode({"player": player, "deal": deal})
 
 
-def _command(results: Scoreboard, name: str, deal: int) -> str:
-    player = f"--player={_winner(results, name, deal)}"
-    return plain_command("play", "--saved", ".", player, "--deal", deal)
+def _command(name: str, deal: int) -> str:
+    return plain_command("play", "--saved", ".", f"--player={name}", "--deal", deal)
 
 
 def _images(chart: Callable[[Scoreboard, float], Figure | None], results: Scoreboard) -> list[str]:

@@ -1,6 +1,7 @@
 """How figures, agents and games are written."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import CONFIDENCE
@@ -12,6 +13,9 @@ from solitaire_envs.errors import one_line
 from solitaire_envs.rules.games import BUILT_IN, is_built_in, rules_as_json
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
+_SLASH = re.compile(r"[\\/]")
+# It ends with the text, or where a list of paths goes on.
+_ABSOLUTE_PATH = re.compile(r"(?<![^\s(])(?:[A-Za-z]:)?[\\/](?:(?!, | & ).)+")
 _SEEN = {TRAINED: "trained on {:,} of these deals", PICKED: "picked on {:,} of these deals"}
 
 
@@ -62,7 +66,21 @@ def remarks(row: Row) -> list[str]:
 
 
 def labelled(row: Row) -> str:
-    return f"{row.name} ({', '.join(remarks(row))})" if remarks(row) else row.name
+    said = [remark for remark in remarks(row) if remark != row.name]
+    return f"{row.name} ({', '.join(said)})" if said else row.name
+
+
+def without_folders(text: str, names: Collection[str]) -> str:
+    """Cut each absolute path in a text to its end: as much as tells it from the other names."""
+
+    def end_of(name: str, parts: int) -> str:
+        return _ABSOLUTE_PATH.sub(lambda path: "/".join(_SLASH.split(path[0])[-parts:]), name)
+
+    others = [name for name in names if name != text]
+    for parts in range(1, len(_SLASH.split(text))):
+        if all(end_of(text, parts) != end_of(other, parts) for other in others):
+            return end_of(text, parts)
+    return text
 
 
 def game_flags(rules: Rules) -> list[str]:

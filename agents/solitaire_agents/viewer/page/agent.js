@@ -14,7 +14,7 @@ const REWARDS = {
   shaped: "A win earns 1, and tidying earns up to 1 more.",
 };
 
-const answering = []; // For each agent, when it will have dealt with the questions so far.
+const answering = new Map(); // For each agent, when it will have dealt with the questions so far.
 const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 let latestQuestion = null;
@@ -50,16 +50,16 @@ function describeValue({ value, reward }) {
 
 /** An agent gets one question at a time, and none that has gone stale: each may cost money. */
 function askInTurn(question) {
-  const answer = Promise.resolve(answering[question.agent])
+  const answer = Promise.resolve(answering.get(question.agent))
     .then(settled)
     .then(() => question === latestQuestion && askPatiently("thinking", "advice", question));
-  answering[question.agent] = answer.catch(() => {});
+  answering.set(question.agent, answer.catch(() => {}));
   return answer;
 }
 
 /** The agent's advice, or nothing if the table or the agent changed while it thought. */
 async function hint(delayMs = 0) {
-  const question = { ...madeSoFar(), agent: byId("agent").selectedIndex };
+  const question = { ...madeSoFar(), agent: byId("agent").value };
   latestQuestion = question;
   show("Thinking…");
   let advice = null;
@@ -97,10 +97,11 @@ async function playOn() {
 /** Selects the person's choice if it can play the game on show, or else the first that can. */
 function offerAgents() {
   const options = [...byId("agent").options];
-  game.scene.refusals.forEach((refusal, index) => {
-    options[index].disabled = refusal !== null;
-    options[index].title = refusal ?? "";
-  });
+  for (const option of options) {
+    const refusal = game.scene.refusals[option.value];
+    option.disabled = Boolean(refusal);
+    option.title = refusal ?? "";
+  }
   const able = options.filter((option) => !option.disabled);
   const offered = able.find((option) => option.value === recall("agent")) ?? able[0];
   if (offered && !offered.selected) offered.selected = true;
@@ -122,7 +123,11 @@ export function setUpAgents(agents) {
     setPlaying(null);
     refresh();
   });
-  on("always-hint", "change", refresh);
+  byId("always-hint").checked = recall("always-hint") ?? false;
+  on("always-hint", "change", () => {
+    remember("always-hint", byId("always-hint").checked);
+    refresh();
+  });
   onChange(offerAgents);
   onChange(refresh);
 }

@@ -12,9 +12,8 @@ export async function ask(route, body = {}) {
   }).catch(() => {
     throw new Error("the server has stopped: run solitaire-rl play again");
   });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
 }
 
 /** From now on, a server that has been started again with other games refuses this page. */

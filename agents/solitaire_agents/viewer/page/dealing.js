@@ -5,10 +5,13 @@ import { begin, game, onChange } from "./game.js";
 
 const RANDOM_DEALS = 99_999; // Clear of the deals kept for tests.
 
+const ticks = {}; // Each option as it last stood, so that it outlasts a visit to another game.
+
 function showOptions(options) {
-  const boxes = Object.entries(options).map(([name, checked]) =>
-    make("label", {}, make("input", { type: "checkbox", name, checked }), name.replace("_", " ")),
-  );
+  const boxes = Object.entries(options).map(([name, usual]) => {
+    const box = make("input", { type: "checkbox", name, checked: ticks[name] ?? usual });
+    return make("label", {}, box, name.replace("_", " "));
+  });
   byId("options").replaceChildren(...boxes);
 }
 
@@ -30,6 +33,7 @@ function sayIfNotInForce() {
 
 export function setUpDealing(games) {
   byId("game").replaceChildren(...games.map(({ name, title }) => new Option(title, name)));
+  on("options", "change", ({ target }) => (ticks[target.name] = target.checked));
   on("game", "change", () => showOptions(games[byId("game").selectedIndex].options));
   for (const type of ["input", "change"]) on("dealing", type, sayIfNotInForce);
   on("dealing", "submit", (event) => {
@@ -49,6 +53,7 @@ export function setUpDealing(games) {
     shownStart = game.start;
     byId("game").value = game.scene.game.name;
     byId("deal").value = game.scene.deal;
+    Object.assign(ticks, game.scene.game.options);
     showOptions(game.scene.game.options);
     sayIfNotInForce();
   });

@@ -11,15 +11,16 @@ export const game = {
   made: 0,
   scene: null,
   key: null, // Of its entry in the browser's history.
-  earlier: null, // The key of the game that it replaced, which Undo brings back.
-  undoAt: 0, // The number of moves at which Undo does so.
+  earlier: null, // The key of the game that it replaced.
 };
 
 const listeners = [];
 let queue = Promise.resolve();
+let waiting = 0;
 
 export const onChange = (listener) => listeners.push(listener);
 export const settled = () => queue;
+export const isChanging = () => waiting > 0;
 export const madeSoFar = () => ({ start: game.start, moves: game.moves.slice(0, game.made) });
 
 /** How many moves two lines have in common before they part. */
@@ -40,14 +41,15 @@ export function change(describe, beforeShowing = () => {}) {
     keep({ ...game, scene: null });
     for (const listener of listeners) listener();
   });
-  queue = done.catch(() => {});
+  waiting += 1;
+  queue = done.catch(() => {}).then(() => (waiting -= 1));
   return done;
 }
 
 /** The first position at an address, with the saved line if it has one. */
 export async function startOf(start, key = newKey()) {
   const saved = start.player === undefined ? null : await ask("saved-game", start);
-  return { start, saved, moves: saved?.moves ?? [], made: 0, key, earlier: null, undoAt: 0 };
+  return { start, saved, moves: saved?.moves ?? [], made: 0, key, earlier: null };
 }
 
 /** A change that would lose moves. The game on the table is kept, under its own entry. */

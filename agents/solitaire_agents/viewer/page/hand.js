@@ -1,6 +1,7 @@
 // The cards that the person has picked up. The server says why a move of them is not legal.
 
-import { after, change, game, play } from "./game.js";
+import { report } from "./dom.js";
+import { after, change, game, isChanging, play } from "./game.js";
 import { cardsOf, mark, placeOf } from "./table.js";
 
 export const FOUNDATIONS = null;
@@ -26,7 +27,11 @@ function hold(cards) {
 export const putBack = () => hold(null);
 
 /** Cards stay in the hand for as long as their pile does not change. */
-export const holdOn = () => hold(held && isAsSeen(held.source, held.seen) ? held : null);
+export function holdOn() {
+  if (!held || isAsSeen(held.source, held.seen)) return hold(held);
+  if (held.isEarly) report(new Error(`pile ${held.source + 1} changed, so its cards were put back`));
+  putBack();
+}
 
 /** The end of a drag that reached no other place. */
 export function letGo() {
@@ -37,13 +42,13 @@ export function letGo() {
 
 /** With no count, it picks up the most cards that can move. */
 export function pickUp(source, count = countsFrom(source).at(-1) ?? 1) {
-  hold(cardsOf(source).length ? { source, count } : null);
+  hold(cardsOf(source).length ? { source, count, isEarly: isChanging() } : null);
 }
 
 export function resize(direction) {
   const counts = countsFrom(held.source);
   const count = counts[counts.indexOf(held.count) + direction];
-  if (count) hold({ source: held.source, count });
+  if (count) hold({ ...held, count });
 }
 
 function move(source, pile, count) {

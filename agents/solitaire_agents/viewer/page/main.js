@@ -7,7 +7,7 @@ import { holdOn } from "./hand.js";
 import { listenToKeyboard } from "./keyboard.js";
 import { forgetOtherEditions } from "./memory.js";
 import { listenToMouse } from "./mouse.js";
-import { addressInHash, entryKey, keptPlace } from "./place.js";
+import { addressInHash, entryKey, forgetEntry, keptPlace, latestPlace } from "./place.js";
 import { setUpSavedGames } from "./saved.js";
 import { setUpSolver } from "./solver.js";
 import { drawTable } from "./table.js";
@@ -23,13 +23,12 @@ function draw() {
   byId("rules").replaceChildren(...game.scene.rules.map((line) => make("li", {}, line)));
 }
 
-/** Shows the place that the browser's entry stands for. A bad address still leaves a game. */
+/** Shows the place that the browser's entry stands for or, if that fails, the last one shown. */
 async function arrive(opening) {
   try {
     await change(() => keptPlace() ?? startOf(addressInHash() ?? opening, entryKey()));
   } catch (error) {
-    history.replaceState(null, "");
-    await change(() => startOf(opening));
+    await change(() => latestPlace() ?? startOf(opening), forgetEntry);
     throw error;
   }
 }

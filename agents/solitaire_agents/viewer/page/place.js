@@ -14,10 +14,14 @@ export function addEntry({ key, start }) {
 export function keep(place) {
   if (!history.state) history.replaceState({ key: place.key }, "", hashOf(place.start));
   remember(place.key, place);
+  remember("latest", place.key);
 }
 
 /** What was kept for an entry, if it has been visited. */
 export const keptPlace = (key = entryKey()) => recall(key);
+
+export const latestPlace = () => recall(recall("latest"));
+export const forgetEntry = () => history.replaceState(null, "");
 
 export function addressInHash() {
   return location.hash ? Object.fromEntries(new URLSearchParams(location.hash.slice(1))) : null;

@@ -93,13 +93,17 @@ function findingInWords({ lastWinnable, firstLost }) {
   const { moves } = game;
   if (firstLost === 0) return "The game could not be won from the start.";
   if (lastWinnable === moves.length) return "The game was winnable to the end.";
+  if (lastWinnable !== null && firstLost === lastWinnable + 1) {
+    return `Move ${firstLost} (${moves[lastWinnable]}) lost the game.`;
+  }
+  return `${rangeInWords(lastWinnable, firstLost)} Press again to narrow it down.`;
+}
+
+function rangeInWords(lastWinnable, firstLost) {
   if (lastWinnable === null && firstLost === null) return "The solver could not tell in time.";
   if (lastWinnable === null) return `It was lost by move ${firstLost}, and perhaps from the start.`;
   if (firstLost === null) return `It was winnable after move ${lastWinnable}. The rest is unknown.`;
-  if (firstLost > lastWinnable + 1) {
-    return `One of moves ${lastWinnable + 1} to ${firstLost} lost the game.`;
-  }
-  return `Move ${firstLost} (${moves[lastWinnable]}) lost the game.`;
+  return `One of moves ${lastWinnable + 1} to ${firstLost} lost the game.`;
 }
 
 function drawVerdict(verdict) {

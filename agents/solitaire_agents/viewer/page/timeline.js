@@ -1,4 +1,4 @@
-// Undo, redo, the slider over the moves, the way back to a saved line, and typing a move.
+// Undo, redo, the slider over the moves, typing a move, and the ways back to another line.
 
 import { byId, on } from "./dom.js";
 import { change, game, goTo, onChange, play, replace, sharedMoves } from "./game.js";
@@ -6,14 +6,11 @@ import { addEntry, keptPlace } from "./place.js";
 
 let slidesWaiting = 0;
 
-const undoLeavesTheGame = () => game.earlier !== null && [0, game.undoAt].includes(game.made);
-
 export function step(moves) {
   return change(() => {
-    if (moves < 0 && undoLeavesTheGame()) return keptPlace(game.earlier);
     const made = game.made + moves;
     return made >= 0 && made <= game.moves.length ? { made } : null;
-  }, addEntry);
+  });
 }
 
 /** The number of moves after which the table left the saved line, or null if it has not. */
@@ -24,7 +21,7 @@ export function leftSavedLineAt() {
 
 function backOnSavedLine() {
   const made = leftSavedLineAt() ?? game.made;
-  return { moves: game.saved.moves, made, undoAt: made };
+  return { moves: game.saved.moves, made };
 }
 
 async function slide(event) {
@@ -37,15 +34,30 @@ async function slide(event) {
   }
 }
 
+/** The box is cleared at once, for the next move. A move that is refused comes back to it. */
+async function playTyped(event) {
+  event.preventDefault();
+  const box = byId("typed");
+  const typed = box.value;
+  box.value = "";
+  try {
+    await play(typed.replace(/\s/g, "").replace("->", ">").toLowerCase());
+  } catch (error) {
+    box.value ||= typed;
+    throw error;
+  }
+}
+
 function draw() {
   const { made, moves } = game;
   const next = made < moves.length ? `, next ${moves[made]}` : "";
   byId("counter").textContent = `${made} of ${moves.length}${next}`;
-  byId("undo").disabled = made === 0 && !undoLeavesTheGame();
+  byId("undo").disabled = made === 0;
   byId("redo").disabled = made === moves.length;
   byId("timeline").max = moves.length;
   if (!slidesWaiting) byId("timeline").value = made; // Or it would jump back under the person's hand.
   byId("back-to-saved").hidden = leftSavedLineAt() === null;
+  byId("previous").hidden = game.earlier === null;
 }
 
 export function setUpTimeline() {
@@ -54,10 +66,6 @@ export function setUpTimeline() {
   on("redo", "click", () => step(1));
   on("timeline", "input", slide);
   on("back-to-saved", "click", () => replace(backOnSavedLine));
-  on("typing", "submit", async (event) => {
-    event.preventDefault();
-    const typed = byId("typed").value;
-    await play(typed.replace(/\s/g, "").replace("->", ">").toLowerCase());
-    if (byId("typed").value === typed) byId("typed").value = "";
-  });
+  on("previous", "click", () => change(() => game.earlier && keptPlace(game.earlier), addEntry));
+  on("typing", "submit", playTyped);
 }
