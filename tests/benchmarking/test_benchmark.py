@@ -376,7 +376,8 @@ def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     benchmark({"mine": improving}, out="a", **ONE_SEED)
     benchmark({"mine": improving}, out="b", **ONE_SEED | {"tasks": ["mount_olympus_small"]})
     benchmark(merge=[stored, "a", "b"], out="all")
-    assert len(benchmark(merge="all").places) == len(references.reference_names()) + 2
+    for again in (benchmark(merge="all"), benchmark(out="all", resume=True)):
+        assert len(again.places) == len(references.reference_names()) + 2
     merged = benchmark(merge=[stored, "a", "b"])
     assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_small", "overall"}
     assert merged[GAME]["mine"].wins == 508

@@ -6,7 +6,7 @@ from solitaire_agents.hand_made.costs import WEIGHTS
 from solitaire_agents.search.best_first import Search
 from solitaire_agents.search.forest import Forest
 from solitaire_agents.search.lookahead import Lookahead
-from solitaire_agents.search.values import Memo, minding_deadlocks
+from solitaire_agents.search.values import Memo, value_with_deadlock_check
 from solitaire_envs import Game
 from solitaire_envs.engine.positions import ask_each_stock
 from solitaire_envs.engine.records import rules_array
@@ -66,7 +66,9 @@ def test_looking_ahead_sees_the_deal_that_would_deadlock(safe):
     # The king of hearts lands on the first pile, and must not cover the jacks of spades.
     rivals = [before_the_last_card("JS JS", "KH")]
     rivals.insert(safe, before_the_last_card("KH", "JS JS"))
-    value = minding_deadlocks(MOUNT_OLYMPUS, lambda it: np.full(len(it), 0.5, np.float32), "win")
+    value = value_with_deadlock_check(
+        MOUNT_OLYMPUS, lambda it: np.full(len(it), 0.5, np.float32), "win"
+    )
     positions = positions_of(rivals)
     assert value(positions).tolist() == [0.5, 0.5]
     assert Lookahead(MOUNT_OLYMPUS, value, 2).choose(positions, value(positions)) == safe

@@ -10,7 +10,7 @@ from agent_support import network_of
 from solitaire_agents import TrainOptions, evaluate, train
 from solitaire_agents.hand_made.deadlock import find_deadlocks
 from solitaire_agents.learners import guide
-from solitaire_agents.search.values import minding_deadlocks
+from solitaire_agents.search.values import value_with_deadlock_check
 from solitaire_agents.storage.checkpoints import GUIDE, read_history
 from solitaire_agents.storage.runs import read_run
 from solitaire_agents.storage.weights import read_weights
@@ -117,9 +117,9 @@ def test_a_deadlock_is_worth_less_than_a_live_game_that_ppo_expects_to_lose(tiny
         for _ in range(6):
             game.play("deal")
     positions = np.concatenate([position_of(game) for game in games])
-    worths = minding_deadlocks(MOUNT_OLYMPUS, network_of(read_run(tiny_run)).value, "shaped")(
-        positions
-    )
+    worths = value_with_deadlock_check(
+        MOUNT_OLYMPUS, network_of(read_run(tiny_run)).value, "shaped"
+    )(positions)
     is_dead = find_deadlocks(MOUNT_OLYMPUS, positions)
     assert worths[is_dead].max() < worths[~is_dead].min() < 0
 

@@ -44,6 +44,7 @@ def test_a_module_gets_all_that_ours_get(policy, tiny, resume):
         ("own_networks:Flat --policy-options depth=3", "unexpected keyword argument 'depth'"),
         ("own_networks:Flat --policy-options width", "NAME=VALUE"),
         ("moves --policy-options depth=3", "unexpected keyword argument 'depth'"),
+        ("mlp --rollout-finalists 4", "needs the moves policy with a second stage"),
         ("moves --policy-options finalists=0", "finalists must be a whole number from 1 to"),
         ("moves --policy-options sweeps=1.5", "sweeps must be a whole number from 0 to 16"),
         ("own_networks:Layered --policy-options layer=unsaved", "made again from its weights"),

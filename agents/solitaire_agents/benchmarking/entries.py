@@ -57,7 +57,7 @@ class Entry:
 
     @property
     def assistance(self) -> tuple[str, ...]:
-        """All the "help" that its agents had. Only entries with the same are ranked together."""
+        """The table's "help": what it uses beyond observations and rewards, such as search."""
         had = {kind for profile in self.profiles for kind in assistance_of(profile)}
         return tuple(kind for kind in (*_ASSISTANCE, _NOT_STATED) if kind in had)
 

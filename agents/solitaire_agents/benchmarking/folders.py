@@ -82,11 +82,19 @@ def copy_results(source: Path, target: Path) -> None:
             write_atomically(target / name, (source / name).read_bytes())
 
 
-def copy_merged(home: Path, entry: Entry, out: Path) -> None:
-    """Keep a merged method's record and games in `out`, so that `out` can be merged in its turn."""
+def merged_folders(out: Path) -> list[Path]:
+    """The methods that a merge has copied into `out`, so that `out` can be merged in its turn."""
+    return [file.parent for file in sorted(out.glob(f"{MERGED_FOLDER}/*/*/{METHOD_FILE}"))]
+
+
+def place_of_copy(home: Path, out: Path) -> Path:
     source = home.resolve()
     tag = f"{source.parent.name}-{zlib.crc32(bytes(source.parent)):08x}"
-    copy = out / MERGED_FOLDER / tag / source.name
+    return out / MERGED_FOLDER / tag / source.name
+
+
+def copy_method(home: Path, entry: Entry, copy: Path) -> None:
+    """Copy a method's record and its finished games, without its runs."""
     for game, seeds in entry.scores.items():
         for seed in seeds:
             tests = (attempt_folder(top, TASKS[game], seed) / TEST_FOLDER for top in (home, copy))

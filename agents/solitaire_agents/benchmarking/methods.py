@@ -25,7 +25,7 @@ from solitaire_agents.storage.runs import LAST, as_source
 from solitaire_agents.training import import_trainer, train
 from solitaire_agents.training.options import TrainOptions
 from solitaire_agents.training.resolving import as_keywords, resolve
-from solitaire_agents.workers.identity import identity_of, with_state_of
+from solitaire_agents.workers.identity import identity_of, with_updated_settings
 from solitaire_agents.workers.progress import cpu_seconds
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs.errors import InputError, as_whole
@@ -121,7 +121,7 @@ class Attempt:
         return f"the method {self.name}, on {self.task.game} with seed {self.seed},"
 
     def __call__(self, folder: Path) -> None:
-        # The results go into place only at the end, since a later agent may yet replace them.
+        # Evaluate in a temporary folder, since a later yield may replace these test results.
         with tempfile.TemporaryDirectory() as name:
             if isinstance(self.method, TrainOptions):
                 self._train_by_us(self.method, folder / RUN_FOLDER, Path(name))
@@ -151,7 +151,7 @@ class Attempt:
             raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
         # Short of the budget, we learn only now which agent was the last.
         if steps < self.task.steps:
-            if with_state_of(snapshot, agent.snapshot()) != snapshot:
+            if with_updated_settings(snapshot, agent.snapshot()) != snapshot:
                 raise InputError(f"{self} changed its agent after the last yield: yield it again")
             self._test(agent, out)
 
@@ -183,7 +183,7 @@ class Attempt:
 
 
 def _lineage(profile: Profile, curve: dict[int, float], seconds: float) -> Lineage:
-    """The steps of any `init` plus those that the method yields, or more if we know of more."""
+    """Set env_steps to max(init + yielded, recorded), and shift the curve to end there."""
     known = profile.lineage or Lineage(stated_steps(profile.stated) or 0, is_untrained=False)
     yielded = max(curve)
     steps = max((profile.init_steps or 0) + yielded, known.env_steps)

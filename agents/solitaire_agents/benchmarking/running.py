@@ -23,7 +23,7 @@ from solitaire_agents.benchmarking.tasks import TASKS, Task
 from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
 from solitaire_agents.storage.provenance import free_name
 from solitaire_agents.workers.dispatch import check_job_options
-from solitaire_agents.workers.identity import changed_error, differences, with_state_of
+from solitaire_agents.workers.identity import changed_error, differences, with_updated_settings
 from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
 from solitaire_envs.errors import InputError, as_list, as_one_or_more, check_choice
@@ -70,16 +70,20 @@ def benchmark(
                 place = folders.attempt_folder(folder / name, task, seed)
                 attempts[place] = Attempt(name, method, task, seed, shows_training)
         try:
-            _make(attempts, workers, cluster, progress)
+            _run_attempts(attempts, workers, cluster, progress)
         except BaseException as error:
             error.add_note(resume_advice(folder))
             raise
         if attempts:
             own = _read_entries(folders.method_folders(folder))
-        entries = _joined(own | merged, shipped, assume_same)
-        for home, entry in merged.items():
-            folders.copy_merged(home, entry, folder)
-        standings = Standings(entries, folder, games, _left_out(own | merged))
+        copies = {folders.place_of_copy(home, folder): home for home in merged}
+        merged_before = (home for home in folders.merged_folders(folder) if home not in copies)
+        entries = own | _read_entries(merged_before) | merged
+        standings = Standings(
+            _joined(entries, shipped, assume_same), folder, games, _left_out(entries)
+        )
+        for copy, home in copies.items():
+            folders.copy_method(home, merged[home], copy)
         standings.save(folder)
     return standings
 
@@ -127,8 +131,7 @@ def _folders_to_merge(merge: Any) -> list[Path]:
     homes = []
     for folder in as_one_or_more("folders", merge, _MOST_IN_A_LIST):
         folder = as_path("each folder", folder)
-        tops = [folder, *sorted(folder.glob(f"{folders.MERGED_FOLDER}/*"))]
-        if not (found := [home for top in tops for home in folders.method_folders(top)]):
+        if not (found := folders.method_folders(folder) + folders.merged_folders(folder)):
             raise InputError(f"{folder} holds no benchmark: it has no {METHOD_FILE}")
         homes += found
     return homes
@@ -176,20 +179,22 @@ def _recorded(
     try:
         yield
     finally:
-        if (after := with_state_of(before, identity_of_method(method))) not in record.identities:
+        if (
+            after := with_updated_settings(before, identity_of_method(method))
+        ) not in record.identities:
             folders.write_record(
                 home, dataclasses.replace(record, identities=(*record.identities, after))
             )
 
 
 def _set_aside_unfinished_runs(home: Path, entry: Entry) -> None:
-    """For a method that has changed, since a run that went on would keep its first settings."""
+    """Move a changed method's unfinished runs away: a resume would keep the old settings."""
     for task, seed in _unfinished({task: list(task.seeds) for task in TASKS.values()}, entry):
         if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
             run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
 
 
-def _make(
+def _run_attempts(
     attempts: Mapping[Path, Attempt], workers: int, cluster: str | None, progress: bool
 ) -> None:
     for folder in attempts:

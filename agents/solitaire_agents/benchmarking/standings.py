@@ -79,6 +79,9 @@ class Standings(Mapping[str, Results]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._games)
 
+    def __contains__(self, game: object) -> bool:
+        return game in self._games
+
     def __len__(self) -> int:
         return len(self._games)
 

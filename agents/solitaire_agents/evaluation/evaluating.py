@@ -28,7 +28,7 @@ from solitaire_agents.workers.identity import (
     changed_error,
     differences,
     digest_of_value,
-    with_state_of,
+    with_updated_settings,
 )
 from solitaire_agents.workers.progress import progress_bar
 from solitaire_agents.workers.rng import fork_rng
@@ -138,7 +138,9 @@ def _with_snapshots(summary: Summary, runners: Sequence[GameRunner]) -> Summary:
     for profile, runner in zip(summary.profiles, runners, strict=True):
         if (now := runner.agent.snapshot()) and profile.snapshots:  # Playing may change its state.
             first = profile.snapshots[0]
-            profile = dataclasses.replace(profile, snapshots=(first, with_state_of(first, now)))
+            profile = dataclasses.replace(
+                profile, snapshots=(first, with_updated_settings(first, now))
+            )
         elif now:
             profile = dataclasses.replace(profile, identity=digest_of_value(now), snapshots=(now,))
         profiles.append(profile)
@@ -227,16 +229,16 @@ def _expand_groups(named: dict[str, object]) -> tuple[dict[str, object], dict[st
 def _jobs(
     runners: Sequence[GameRunner], deals: list[int], tally: Tally
 ) -> Iterator[tuple[GameRunner, list[int]]]:
-    """Every agent plays one batch of deals before the next, so that unfinished work compares."""
+    """Interleave the agents by batch, so that an interrupted run has results on shared deals."""
     for start in range(0, len(deals), protocol.BATCH_DEALS):
         batch = deals[start : start + protocol.BATCH_DEALS]
         for runner in runners:
             name = runner.agent.name
             unplayed = [deal for deal in batch if not tally.has(name, deal)]
             if unplayed and runner.agent.plays_batches:
-                # A resume replays the whole batch, so that a network rounds as it did. An agent in
-                # words plays only the missing deals, since its calls may cost money.
-                yield runner, unplayed if runner.agent.plays_in_words else batch
+                # A resume replays the whole batch, since float rounding can depend on it. A text
+                # agent plays only the missing deals, since its calls may cost money.
+                yield runner, unplayed if runner.agent.is_text_agent else batch
                 continue
             left = iter(unplayed)
             while chunk := list(itertools.islice(left, _chunk_size(runner.agent, tally))):
@@ -245,7 +247,7 @@ def _jobs(
 
 def _chunk_size(agent: Agent, tally: Tally) -> int:
     """As many as suit an agent's pace. No result depends on it."""
-    if agent.plays_in_words:
+    if agent.is_text_agent:
         return 1  # Its calls may cost money, and a kill loses the games of a job.
     games, seconds = tally.pace(agent.name)
     # No more than have been timed, since a few quick games say little about the rest.

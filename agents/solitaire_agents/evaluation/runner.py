@@ -50,8 +50,8 @@ class GameRunner:
         for batch in [deals] if self.agent.plays_batches else ([deal] for deal in deals):
             games = [_Game(deal, rng_for("agent", self.seed, deal)) for deal in batch]
             finished: Iterable[_Game] = self._play(games)
-            # Yield in the order of the deals, but yield a costly game in words as soon as it ends.
-            if not self.agent.plays_in_words:
+            # Yield in deal order, but yield a text agent's costly game as soon as it ends.
+            if not self.agent.is_text_agent:
                 list(finished)
                 finished = games
             yield from map(self._line, finished)

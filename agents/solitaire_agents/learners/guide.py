@@ -16,7 +16,7 @@ from solitaire_agents.networks.moves.move_network import WIN_HEAD
 from solitaire_agents.networks.network import Floats, NotANumberError
 from solitaire_agents.sb3.optimizers import OPTIMIZERS, new_optimizer
 from solitaire_agents.search.forest import Forest
-from solitaire_agents.search.values import minding_deadlocks
+from solitaire_agents.search.values import value_with_deadlock_check
 from solitaire_agents.storage.weights import Arrays
 from solitaire_envs.adapters.vector import SolitaireVectorEnv
 from solitaire_envs.engine.positions import ask_each_stock
@@ -38,7 +38,7 @@ class Guide:
         self._network: Any = policy.module.network
         self._envs = envs
         self._optimizer = new_optimizer(policy, *OPTIMIZERS["adam"], _LEARNING_RATE)
-        value = minding_deadlocks(envs.rules, self._win_probs, "win")
+        value = value_with_deadlock_check(envs.rules, self._win_probs, "win")
         self._forest = Forest(envs.rules, value, envs.num_envs, _POSITIONS_A_REVEAL)
         self._stops, self._values = self._forest.best_stops(self._new_games(envs.num_envs))
 

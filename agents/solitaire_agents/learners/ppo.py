@@ -17,7 +17,7 @@ from solitaire_envs.adapters.vector import SolitaireVectorEnv
 
 _RECENT_GAMES = 2000  # How many games the mean return and length are taken over.
 _LOGGED = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
-_DECIDED = 0.6  # A game is decided if its TD errors are below this share of the mean.
+_DECIDED = 0.6  # A game is decided if its mean |return - Q| is below this share of all games'.
 _SPARED = 0.06  # Each round, this share of the decided games is marked to be played out.
 
 

@@ -55,7 +55,7 @@ _VALUE_IN_LOGIT = 30.0
 _ROUNDING_IN_EPSILONS = 8
 _ENTRIES_AT_ONCE = 500_000  # Of observations. More are slower, since the layers leave the cache.
 _SEEDS = 2**63 - 1
-# No run has this seed, so a copy's fingerprint shows any random state that `state_dict` misses.
+# Copies use a seed that no run can have, so any random tensor that is not saved changes outputs.
 _SEED_OF_NO_RUN = 2**32
 
 
@@ -209,7 +209,8 @@ class ActorCritic(torch.nn.Module, Network):
                 self.eval()
                 yield
         finally:
-            # Some layers change theirs in any pass. A needless write would spoil a learner's graph.
+            # Some layers update their buffers even in eval mode. Restore only if they did, since a
+            # write invalidates any autograd graph that the learner still holds.
             if digest_of(self.weights()) != digest_of(weights):
                 self.load_weights(weights)
             self.set_modes(modes)

@@ -19,7 +19,7 @@ _HIDDEN_GAIN, _ACTOR_GAIN = math.sqrt(2), 0.01
 class Mlp(PortableNetwork):
     observation = "features"
     # Its steps are so cheap that, with short rounds, several processes would mostly be syncing.
-    shared_rollout_steps = 48
+    distributed_rollout_steps = 48
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         weights: Arrays = {}

@@ -51,9 +51,10 @@ class Agent(ABC):
     """Whether it takes many games in lock-step. If not, it is shown one at a time."""
     has_memory = False
     """Whether it keeps anything from one turn to the next, until `reset`."""
-    plays_in_words = False
+    is_text_agent = False
+    """Whether it is prompted with text and replies in text, as a language model does."""
     replies: Sequence[Sequence[str]] = ()
-    """If it plays in words, what it last said in each game: any refused replies come first."""
+    """For a text agent, what it last said in each game: any refused replies come first."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile

@@ -11,7 +11,7 @@ from solitaire_agents.hand_made.heuristic import cheapest_actions
 from solitaire_agents.networks.network import Floats, Network, probabilities
 from solitaire_agents.players.agent import Agent
 from solitaire_agents.search.planning import Planner
-from solitaire_agents.search.values import minding_deadlocks
+from solitaire_agents.search.values import value_with_deadlock_check
 from solitaire_agents.storage.provenance import Profile
 from solitaire_envs import Game, States
 from solitaire_envs.game.game import position_of
@@ -138,4 +138,4 @@ def guided_planner(build: Callable[[], Network], budget: int) -> Planner:
     """A planner whose search is guided by a network's value."""
     network = build()
     rules, reward = network.setup.rules, network.setup.reward
-    return Planner(rules, budget, minding_deadlocks(rules, network.value, reward))
+    return Planner(rules, budget, value_with_deadlock_check(rules, network.value, reward))

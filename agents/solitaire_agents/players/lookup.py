@@ -175,9 +175,6 @@ def _search_agent(name: str, run: Run | None, positions: str | None, rules: Rule
         planner = functools.partial(Planner, rules, budget)
         return SearchAgent(Profile(name, "search", budget), planner)
     spec, reward = checked_spec(run, rules), run.options["reward"]
-    if spec.has_hand_made_facts and (finalists := run.options.get("rollout_finalists")):
-        # Made with the finalists that it trained with, it lets its quick first stage guide alone.
-        spec = dataclasses.replace(spec, options={"finalists": finalists, **spec.options})
     # A guide's value is the chance to win from a position that has passed the test for deadlock.
     if guide := run.read_guide() if can_deadlock(rules) else None:
         games = int(guide.notes["games"])

@@ -55,14 +55,14 @@ class OwnAgent(Agent):
             )
         self.has_memory = hasattr(agent, "reset")
         self.plays_batches = self._method in ("act_states", "act_batch", "reply_batch")
-        self.plays_in_words = self._method in ("reply", "reply_batch")
-        if not self.plays_in_words:
+        self.is_text_agent = self._method in ("reply", "reply_batch")
+        if not self.is_text_agent:
             observation = getattr(agent, "observation", "features")
             self.observation = check_choice("observation", observation, OBSERVATIONS)
         if isinstance(reward := getattr(agent, "reward", None), str):  # It may be a method.
             self.reward = check_choice("reward", reward, REWARDS)
         observation = self.observation if hasattr(agent, "observation") else None
-        facts = Facts(observation="text" if self.plays_in_words else observation)
+        facts = Facts(observation="text" if self.is_text_agent else observation)
         super().__init__(Profile(name, facts=facts, stated=stated_facts(name, agent)))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -98,7 +98,7 @@ class OwnAgent(Agent):
         states.observe(), states.masks(), states.game(0).legal_moves()
 
     def choose(self, states: States, rngs: Sequence[np.random.Generator]) -> Sequence[Choice]:
-        if self.plays_in_words:
+        if self.is_text_agent:
             return self._converse(states)
         act = getattr(self._agent, self._method)
         if not self.plays_batches:

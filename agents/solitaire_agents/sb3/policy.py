@@ -4,10 +4,10 @@ A saved model names this module and rollouts.py, so their classes must stay wher
 
 For a network that reads afterstates, PPO differs from the usual in four ways:
 
-- There is no separate critic. A state's value is the policy's mean of its moves' returns.
-- The value loss is on the return of the move that was made, since that is what was measured.
+- There is no separate critic. V(s) is the sum over a of pi(a|s) * Q(s, a).
+- The value loss fits Q(s, a) of the action taken, and not V(s), to its lambda-return.
 - A move below `MIN_PROB` is never sampled, so an update need not score it again.
-- With `rollout_finalists`, a rollout chooses among the few moves that a first stage likes best.
+- With `rollout_finalists=k`, rollouts sample among the top k moves of `moves`' quick first stage.
 """
 
 import dataclasses
@@ -166,7 +166,7 @@ class SB3Policy(MaskableActorCriticPolicy):
             model.policy_kwargs = model.policy_kwargs | {"network": self._description}
 
     def set_training_mode(self, mode: bool) -> None:
-        """Always eval mode, so that each update starts from the policy that played.
+        """Stay in eval mode, so that dropout and batch norm cannot move PPO's ratio from 1.
 
         One pass in training mode follows an update, for layers that keep running statistics.
         """
@@ -219,7 +219,7 @@ class SB3Policy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """For PPO's loss: each action's expected return and log-probability, and the entropy."""
+        """For PPO's loss: Q(s, a) as the value, log pi(a|s), and the entropy."""
         self._last_batch = obs, _as_batch(action_masks)
         moves, masks = self.network.score_observations(*self._last_batch)
         count, rows = len(masks), self.network.as_tensor(moves.rows)

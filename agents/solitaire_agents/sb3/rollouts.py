@@ -19,7 +19,7 @@ class StepExtras(NamedTuple):
     support: Masks
     """The moves that were likely enough to be sampled. An update need score no others."""
     log_probs: torch.Tensor
-    """Of each move that was made, among those."""
+    """The log-probability of the action taken, renormalized over `support`."""
     q_taken: Floats
     """The predicted Q-value of the move that was made."""
     q_greedy: Floats
@@ -29,7 +29,7 @@ class StepExtras(NamedTuple):
 class Rollouts(MaskableRolloutBuffer):
     """Its returns are Q(lambda)'s: they bootstrap from the greedy move, as evaluation is greedy.
 
-    A network that reads no afterstates expects the same of every move, so for it these are GAE's.
+    Without afterstates, Q(s, a) = V(s) for every action, so this reduces to GAE.
     """
 
     def reset(self) -> None:

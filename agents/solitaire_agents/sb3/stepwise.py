@@ -52,8 +52,8 @@ def set_total_timesteps(model: BaseAlgorithm, steps: int) -> None:
 def collecting_model() -> MaskablePPO | None:
     """The model whose `collect_rollouts` has led to this call, if any.
 
-    SB3 shows a policy only the spaces, and `load` and `set_env` compare nothing else. So the call
-    stack is a policy's one way to the envs that it learns in.
+    An SB3 policy has no reference to its envs, and `load` and `set_env` check only the spaces. So
+    ours finds their rules and reward through the call stack.
     """
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if frame.f_code is MaskablePPO.collect_rollouts.__code__:

@@ -19,7 +19,7 @@ Value: TypeAlias = Callable[[Positions], Floats]
 _SHAPED_LOSS = -0.5  # A loss scores below 0 by its breaks, and this is about as low as one goes.
 
 
-def minding_deadlocks(rules: Rules, value: Value, reward: str) -> Value:
+def value_with_deadlock_check(rules: Rules, value: Value, reward: str) -> Value:
     """`value`, but that of a loss for a deadlock, and 1 for any other position with no stock."""
     if not can_deadlock(rules):
         return value

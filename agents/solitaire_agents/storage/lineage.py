@@ -28,7 +28,7 @@ class Lineage:
     """All the training behind some weights, their ancestors' too. The default is new weights."""
 
     env_steps: int = 0
-    """All that were spent, those after the check that was picked included."""
+    """The total in training, including any after the checkpoint that was picked."""
     cpu_seconds: float = 0.0
     uses: tuple[Use, ...] = ()
     teachers: tuple[str, ...] = ()

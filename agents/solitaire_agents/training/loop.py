@@ -159,7 +159,7 @@ class Loop:
         self._is_saved, self._saved_at = True, self._history.seconds
 
     def _checkpoints_by_rank(self) -> list[tuple[Checkpoint, bool]]:
-        """Each rank's checkpoint, and whether the rank is new, and so has another's state."""
+        """(checkpoint, is_new) by rank. A rank that a resume adds copies a saved rank's state."""
         checkpoint = self._phase.read_checkpoint(self._folder)
         saved_ranks = max(1, len(checkpoint.states))
         by_rank = []

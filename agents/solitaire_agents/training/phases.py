@@ -66,7 +66,8 @@ class Phase(ABC):
     def read_checkpoint(self, folder: Path) -> Checkpoint:
         """The checkpoint to go on from."""
         stored = read_checkpoint(folder, self.files)
-        write_metrics(folder, self.files, stored.history)  # A kill may have come first.
+        # The run may have been killed between writing the checkpoint and the CSV.
+        write_metrics(folder, self.files, stored.history)
         return upgrade.checkpoint(stored, self.files, self.config.rules, self.config.spec.name)
 
     def begin(self, folder: Path, steps: int) -> RunLogger:

@@ -195,9 +195,11 @@ def _ppo_flags(
         return {}
     if options.learner_options:
         raise InputError("PPO takes no --learner-options: its settings have flags of their own")
+    if options.rollout_finalists and not (spec.name == "moves" and spec.options["sweeps"]):
+        raise InputError("rollout_finalists needs the moves policy with a second stage (sweeps)")
     settings = dataclasses.asdict(PPOSettings.tuned_for(spec, options.rules(), is_trained))
-    if options.processes != 1 and hasattr(spec.network_class, "shared_rollout_steps"):
-        settings["rollout_steps"] = spec.network_class.shared_rollout_steps
+    if options.processes != 1 and hasattr(spec.network_class, "distributed_rollout_steps"):
+        settings["rollout_steps"] = spec.network_class.distributed_rollout_steps
     settings |= {name: begun_with[name] for name in PPO_SETTINGS if name in begun_with}
     return dataclasses.asdict(PPOSettings(**settings | flags).checked(options.envs))
 
@@ -213,8 +215,10 @@ def _check_together(options: TrainOptions, rules: Rules) -> None:
         raise InputError(
             "--workers share out --seeds. For one run on several cores, give --processes"
         )
-    is_placed = options.processes != torchrun_world_size() or options.workers > 1 or options.cluster
-    if torchrun_world_size() > 1 and is_placed:
+    has_parallel_flags = (
+        options.processes != torchrun_world_size() or options.workers > 1 or options.cluster
+    )
+    if torchrun_world_size() > 1 and has_parallel_flags:
         raise InputError("torchrun starts the processes: drop --processes, --workers and --cluster")
     if options.envs * (options.processes or 1) > _MOST_ENVS:
         raise InputError(

@@ -40,7 +40,9 @@ class RoundReport(NamedTuple):
     steps: int
     metrics: dict[str, float]
     chosen_deals: list[int]
+    """New deals from outside the training range, noted so that a leak of test deals shows."""
     has_chosen_starts: bool
+    """Whether the learner or a callback has set any start state, as a curriculum does."""
     asks_to_stop: bool
 
 
@@ -88,7 +90,8 @@ class TrainState:
             raise InputError(f"{name} reports more metrics than the limit of {_MOST_METRICS:,}")
         numbers = {key: self._checked_metric(key, value) for key, value in metrics.items()}
         envs = self.envs
-        steps = max(int(steps), envs.take_steps())  # It may have stepped `States` of its own too.
+        # Trust a larger count, since the learner may step `States` outside these envs.
+        steps = max(int(steps), envs.take_steps())
         return RoundReport(
             steps, numbers, envs.take_chosen_deals(), envs.has_chosen_starts, asks_to_stop
         )
@@ -136,7 +139,7 @@ class TrainState:
         with reading(where):
             stored = unpack(checkpoint.states[0], self._config.options.device)
         state = upgrade.process_state(stored, self._state_dict, self._is_our_learner)
-        # The learner may have begun by setting other weights.
+        # Load again, in case the learner's __init__ has overwritten the weights.
         self.policy.load_weights(checkpoint.weights)
         self.envs.load_state_dict(state["envs"])
         with self._learners_code():

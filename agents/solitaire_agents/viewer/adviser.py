@@ -71,7 +71,7 @@ class Adviser:
         if states.ends[0]:
             return advice
         _, [advice["move"]] = take_turn(agent, states, self._shuffler, [self._rng])
-        if agent.plays_in_words:  # Even when every reply is refused, a person wants to read them.
+        if agent.is_text_agent:  # Even when every reply is refused, a person wants to read them.
             return advice | {"replies": agent.replies[0]}
         if advice["move"] is None:
             raise InputError("the agent chose a move that its mask forbids")

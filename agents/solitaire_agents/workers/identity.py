@@ -52,7 +52,7 @@ def identity_of(name: str, value: Any) -> Identity:
     return {key: " and ".join(sorted(shown)) for key, shown in sorted(recorder.entries.items())}
 
 
-def with_state_of(before: Identity, now: Identity) -> Identity:
+def with_updated_settings(before: Identity, now: Identity) -> Identity:
     """An identity after it has run: its settings may have changed, but not the code that ran."""
     source = {key: digest for key, digest in before.items() if key.startswith(_SOURCE)}
     return source | {key: shown for key, shown in now.items() if not key.startswith(_SOURCE)}

@@ -63,7 +63,7 @@ class MoveNetwork(PortableNetwork):
             return {"value_weight": 1000.0}
         # What the second stage has to learn is faint against the noise in the returns.
         settings = {"optimizer": "soap", "drop_decided": True, "batch_size": 256, "gamma": 0.9985}
-        return settings | {"value_weight": 1000.0, "rollout_finalists": _FEW_FINALISTS}
+        return settings | {"value_weight": 1000.0, "rollout_finalists": 4}
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         hidden = random_linear("hidden", POOLED, _HIDDEN, rng)
@@ -97,7 +97,7 @@ class MoveNetwork(PortableNetwork):
         return np.asarray(self._values(self.search_heads(positions), positions))
 
     def search_heads(self, positions: Positions) -> Array:
-        """A first stage that was trained to pick a few finalists is good enough by itself."""
+        """A network that plays with a few `finalists` guides a search by its quick first stage."""
         needs_both = self._sweeps and self._finalists > _FEW_FINALISTS
         heads = self._corrected_heads if needs_both else self._first_heads
         return heads(positions, np.ones(len(positions), bool))
@@ -148,16 +148,16 @@ class MoveNetwork(PortableNetwork):
         return ScoredMoves(rows, actions, logits, values - layers.as_tensor(scores))
 
     def _values(self, heads: Array, afterstates: Positions) -> Array:
-        """The expected final score. A win scores 1, and a loss about what the afterstate does."""
+        """The expected final score: P(win) + P(lose) * (the score if lost + a learned offset)."""
         scores = np.empty(len(afterstates), np.float32)
-        _score_as_losses(self.setup.settings, afterstates, scores)
+        _scores_if_lost(self.setup.settings, afterstates, scores)
         win_prob = self.layers.sigmoid(heads[WIN_HEAD])
-        as_a_loss = self.layers.as_tensor(scores) + _IF_LOST_GAIN * heads[IF_LOST_HEAD]
-        return win_prob + (1 - win_prob) * as_a_loss
+        score_if_lost = self.layers.as_tensor(scores) + _IF_LOST_GAIN * heads[IF_LOST_HEAD]
+        return win_prob + (1 - win_prob) * score_if_lost
 
 
 @kernel
-def _score_as_losses(settings: SettingsArray, positions: Positions, scores: Floats) -> None:
+def _scores_if_lost(settings: SettingsArray, positions: Positions, scores: Floats) -> None:
     """Each position's score as if its stock were gone, as it is by the time that a game is lost."""
     rules, reward = settings[0].rules, settings[0].reward
     for index in range(len(positions)):
