@@ -39,7 +39,7 @@ def shipped(game: str, options: Options) -> None:
 
 
 def search(game: str, options: Options) -> None:
-    names = ["random", "heuristic", "pretrained", "search", "pretrained-search"]
+    names = ["random", "heuristic", "pretrained", "search", "pretrained-search", "pretrained-piles"]
     names += ["pretrained-tokens"] * (game == "castle_mount")
     torch.manual_seed(0)
     network = ActorCritic(SB3VecEnv(game, 1, observation="cards", reward="shaped"), sweeps=0)

@@ -37,7 +37,8 @@ def dqn(task, seed):
 
 METHODS = {
     **{name: playing(name) for name in BASELINES},
-    **{f"ppo-{it}": TrainOptions(policy=it) for it in ("mlp", "piles", "tokens", "moves")},
+    **{f"ppo-{it}": TrainOptions(policy=it) for it in ("mlp", "piles", "tokens")},
+    "ppo-moves": TrainOptions(rollout_finalists=0),
     "dqn-moves": dqn,
 }
 

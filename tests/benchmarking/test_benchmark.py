@@ -383,6 +383,13 @@ def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     assert merged[GAME]["mine"].wins == 508
 
 
+def test_a_folder_of_version_2_opens_with_its_record():
+    zipfile.ZipFile(ROOT / "tests" / "fixtures" / "benchmark-v2.zip").extractall("theirs")
+    assert benchmark(merge="theirs")[GAME]["mine"].wins == 508
+    with pytest.raises(InputError, match="method was method, not improving"):
+        benchmark({"mine": improving}, out="theirs", resume=True, **TWO_SEEDS)
+
+
 def playing(task, seed, agent):
     yield 0, agent
 

@@ -110,6 +110,20 @@ def test_a_run_of_version_4_and_results_of_version_2_keep_their_lineage():
     assert facts_of("run@last")["env_steps"] == 256
 
 
+def test_a_run_of_version_5_and_results_of_version_3_open_whole():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    shutil.unpack_archive(fixtures / "run-v5.zip", "run")
+    stored = compare(fixtures / "results-v3")
+    for results in (evaluate(GAME, {"run": "run@last"}, "1-4"), stored):
+        assert results["run"].outcomes["moves"].tolist() == [7, 58, 11, 54]
+    own = stored["own"].profile
+    assert (own.facts.observation, own.stated["observation"]) == ("cards", "none")
+    assert "the source of First.act" in own.snapshots[0]
+    begun = {"policy": "tokens", "envs": 4, "validation_deals": 2}
+    train(TrainOptions(game=GAME, steps=24, out="run", resume=True, **begun))
+    assert facts_of("run@last")["env_steps"] == 24
+
+
 def test_runs_that_differ_in_more_than_their_seeds_are_not_averaged():
     for seed, gamma in enumerate([0.9, 0.9, 0.5]):
         trained(f"group/seed-{seed}", seed=seed, gamma=gamma)

@@ -137,12 +137,14 @@ def test_settings_that_are_missing_or_for_other_envs_are_refused():
         MaskablePPO(SB3Policy, SB3VecEnv("mount_olympus", 2, **CARDS), **SB3Policy.settings(envs))
 
 
-def test_a_stored_model_of_version_1_plays_as_it_did_and_learns_on():
-    stored = Path(__file__).parents[1] / "fixtures/sb3-policy-v1.zip"
-    score = evaluate(TINY, {"it": stored}, "1-4")["it"]
-    assert score.outcomes["moves"].tolist() == [12, 159, 27, 183]
+@pytest.mark.parametrize(
+    ("version", "moves", "steps"), [(1, [12, 159, 27, 183], 128), (2, [7, 54, 13, 29], 24)]
+)
+def test_a_stored_model_plays_as_it_did_and_learns_on(version, moves, steps):
+    stored = Path(__file__).parents[1] / f"fixtures/sb3-policy-v{version}.zip"
+    assert evaluate(TINY, {"it": stored}, "1-4")["it"].outcomes["moves"].tolist() == moves
     model = MaskablePPO.load(stored, SB3VecEnv("castle_mount_tiny", 4, **CARDS))
-    assert model.learn(1, reset_num_timesteps=False).num_timesteps == 128
+    assert model.learn(1, reset_num_timesteps=False).num_timesteps == steps
 
 
 def test_a_models_steps_are_a_lower_bound_and_only_its_first_weights_are_untrained():

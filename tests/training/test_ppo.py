@@ -228,3 +228,19 @@ def test_the_games_that_are_dropped_are_those_whose_returns_held_no_surprise(tin
     train(options, callback=watching)
     assert not np.array(has_new_deal)[:, ~is_decided].any()
     assert np.array(has_new_deal)[:, is_decided].mean() > 0.5
+
+
+def test_rollout_finalists_train_as_a_network_that_has_no_more_finalists_does(tiny):
+    def last_weights(**options):
+        run = train(
+            TrainOptions(
+                game="castle_mount",
+                checks=1,
+                **tiny | {"validation_deals": 1, "steps": 256},
+                **options,
+            )
+        )
+        return read_run(run, "last").weights.digest
+
+    few = last_weights(policy_options={"finalists": 4}, rollout_finalists=0)
+    assert last_weights() == few != last_weights(rollout_finalists=0)

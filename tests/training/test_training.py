@@ -203,7 +203,7 @@ def test_a_shipped_network_is_small(rules):
 
 def test_the_shipped_networks_are_small_together():
     shipped = Path(find_run("pretrained", MOUNT_OLYMPUS).folder).parents[1]
-    assert 1e6 < sum(file.stat().st_size for file in shipped.rglob("*.*")) < 1e7
+    assert 1e6 < sum(file.stat().st_size for file in shipped.rglob("*.*")) < 16e6
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ class Options(ResumeOptions, ReportOptions, GameOptions):
     """Play every agent once on each deal, and compare them."""
 
     agents: tuple[str, ...] = _DEFAULT_AGENTS
-    """Any of random, heuristic, search, pretrained, pretrained-search, pretrained-tokens, a run
+    """Any of random, heuristic, search, pretrained, pretrained-search, pretrained-piles, a run
     folder, a group of them, RUN+search, RUN+sample, an SB3 .zip or module:name. A search that
     ends in :N has a budget of N positions."""
     deals: str = protocol.DEALS

@@ -18,12 +18,7 @@ from solitaire_envs.engine.records import MOVE, SPACE, rules_array
 from solitaire_envs.errors import InputError, reading
 from solitaire_envs.game.game import dealt_games
 from solitaire_envs.game.states import episodes_of, setup_of, step_unchecked
-from solitaire_envs.text.saved_games import (
-    GAMES_FILE,
-    SavedGame,
-    check_same_rules,
-    read_games,
-)
+from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, check_same_rules, read_games
 
 _GAMES_AT_ONCE = 1024
 

@@ -60,13 +60,7 @@ class Memo:
 
 
 @kernel
-def _enter(
-    positions: Positions,
-    slots: Slots,
-    known: int,
-    places: Rows,
-    is_new: Flags,
-) -> int:
+def _enter(positions: Positions, slots: Slots, known: int, places: Rows, is_new: Flags) -> int:
     """Find where each position's value is kept, or is to be. Return how many are then known."""
     for index in range(len(positions)):
         key = _key(positions[index])

@@ -28,13 +28,7 @@ from solitaire_agents.storage.checkpoints import (
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.lineage import LEARNER_EDITED, PICKED, TRAINED, Lineage, read_lineage
 from solitaire_agents.storage.provenance import stated_teachers
-from solitaire_agents.storage.weights import (
-    Arrays,
-    Weights,
-    digest_of,
-    read_weights,
-    weights_file,
-)
+from solitaire_agents.storage.weights import Arrays, Weights, digest_of, read_weights, weights_file
 from solitaire_envs import Rules
 from solitaire_envs.engine.rewards import REWARDS
 from solitaire_envs.errors import InputError, as_whole, check_choice, reading
@@ -48,7 +42,7 @@ CURVE_FILE = "curve.png"
 CHECKS_FOLDER = "checks"
 EVALUATION_FOLDER = "evaluation"
 LAST = "last"
-PRETRAINED = re.compile(r"pretrained(?:-(v\d+|tokens))?")
+PRETRAINED = re.compile(r"pretrained(?:-(v\d+|tokens|piles))?")
 _OUR_NAME = re.compile(r"pretrained|search|random|heuristic|[\w.]{2,}:")
 _PACKAGES = (
     *("solitaire-rl", "gymnasium", "numba", "numpy"),

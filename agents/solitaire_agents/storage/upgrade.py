@@ -37,13 +37,7 @@ from solitaire_agents.storage.checkpoints import (
 from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.lineage import LEARNER_EDITED, Lineage, read_lineage
 from solitaire_agents.storage.provenance import BYTECODE, Facts
-from solitaire_agents.storage.weights import (
-    Arrays,
-    Weights,
-    digest_of,
-    read_weights,
-    weights_file,
-)
+from solitaire_agents.storage.weights import Arrays, Weights, digest_of, read_weights, weights_file
 from solitaire_envs import Rules
 from solitaire_envs.engine.episode import EPISODE
 from solitaire_envs.engine.records import POSITION
