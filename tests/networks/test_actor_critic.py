@@ -92,7 +92,7 @@ def test_the_page_and_load_agent_take_it_by_name():
     )
     adviser = gather(
         parse(["play", "--game", "castle_mount_tiny", "--agents", "made:net"])
-    ).advisers[0]
+    ).advisers["made:net"]
     assert adviser.advise(Game("castle_mount_tiny", 1), [])["chances"]
     assert load_agent("made:net", TINY).probabilities(under_way()[0].states).sum() == pytest.approx(
         24

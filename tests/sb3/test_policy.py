@@ -174,6 +174,8 @@ def test_only_a_rollout_keeps_to_a_few_finalists():
     with torch.no_grad():
         sampled, values, _ = model.policy(observations, action_masks=masks)
         assert model.policy(observations, True, masks)[0].tolist() == played.tolist()
-    assert model.predict(observations, None, None, True, masks)[0].tolist() == played.tolist()
+    assert (
+        model.predict(observations.numpy(), None, None, True, masks)[0].tolist() == played.tolist()
+    )
     assert (values.extras.support.sum(1) == 1).all()
     assert sampled.tolist() != played.tolist()

@@ -17,6 +17,7 @@ from solitaire_agents import SB3VecEnv, TrainOptions, evaluate, train
 from solitaire_agents.networks.spec import NETWORKS
 from solitaire_agents.storage.checkpoints import POLICY, read_history
 from solitaire_agents.storage.runs import read_run
+from solitaire_agents.storage.weights import digest_of
 
 GAME = "castle_mount_tiny"
 
@@ -232,15 +233,9 @@ def test_the_games_that_are_dropped_are_those_whose_returns_held_no_surprise(tin
 
 def test_rollout_finalists_train_as_a_network_that_has_no_more_finalists_does(tiny):
     def last_weights(**options):
-        run = train(
-            TrainOptions(
-                game="castle_mount",
-                checks=1,
-                **tiny | {"validation_deals": 1, "steps": 256},
-                **options,
-            )
-        )
-        return read_run(run, "last").weights.digest
+        sizes = tiny | {"checks": 1, "validation_deals": 1, "steps": 256}
+        run = train(TrainOptions(game="castle_mount", **sizes, **options))
+        return digest_of(read_run(run, "last").weights.arrays)
 
     few = last_weights(policy_options={"finalists": 4}, rollout_finalists=0)
     assert last_weights() == few != last_weights(rollout_finalists=0)

@@ -93,7 +93,8 @@ def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
         return claim_fresh(Path("runs", "benchmark"), stack)
     folder = as_path("out", out)
     has_work = stack.enter_context(claim(folder, is_folder=True, resume=resume))
-    if has_work and not (folders.method_folders(folder) or (folder / CURVES_FILE).exists()):
+    has_methods = folders.method_folders(folder) or folders.merged_folders(folder)
+    if has_work and not (has_methods or (folder / CURVES_FILE).exists()):
         raise InputError(f"{folder} holds other work than a benchmark: choose another --out")
     return folder
 
