@@ -87,7 +87,7 @@ def test_a_stopped_command_leaves_no_worker_and_resumes(how, tmp_path, command):
         # The workers share this pipe, so it closes only once they are all gone.
         _, errors = process.communicate(timeout=PATIENCE)
     assert "Traceback" not in errors
-    assert how == "kill" or (process.returncode == 130 and "add --resume" in errors)
+    assert how == "kill" or (process.returncode == 130 and "--out out --resume" in errors)
     hold.unlink()
     command(f"{evaluation} --out out --resume")
     command(f"{evaluation} --out whole")

@@ -67,7 +67,7 @@ class Standings(Mapping[str, Results]):
             if len(seeds) > 1:
                 groups[entry.name] = names
             for name, (_, score) in zip(names, seeds, strict=True):
-                scores.append(_as_member(score, name if len(seeds) > 1 else entry.name))
+                scores.append(_as_member(score, name if len(seeds) > 1 else entry.name, entry))
             caveats += [
                 f"{entry.name} falls short: {reason}." for reason in entry.shortfalls_in(game)
             ]
@@ -203,9 +203,10 @@ def _cost(entry: Entry, game: str) -> dict[str, float | None]:
     return {"env_steps": round(steps), "cpu_seconds": seconds or None}
 
 
-def _as_member(score: Score, name: str) -> Score:
-    """A seed's score, renamed. Its recipe is cleared, or `Results` would group across entries."""
-    lineage = score.profile.lineage and dataclasses.replace(score.profile.lineage, recipe="")
+def _as_member(score: Score, name: str, entry: Entry) -> Score:
+    """A seed's score, renamed. `Results` groups runs by recipe, so each entry gets its own."""
+    if (lineage := score.profile.lineage) and lineage.recipe:
+        lineage = dataclasses.replace(lineage, recipe=entry.name)
     profile = dataclasses.replace(score.profile, name=name, lineage=lineage)
     return dataclasses.replace(score, profile=profile)
 
