@@ -381,6 +381,7 @@ def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     merged = benchmark(merge=[stored, "a", "b"])
     assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_small", "overall"}
     assert merged[GAME]["mine"].wins == 508
+    assert "mine (a) is not mine, unless you assume_same: an earlier release" in str(merged)
 
 
 def test_a_folder_of_version_2_opens_with_its_record():
@@ -419,11 +420,12 @@ def test_installed_methods_of_one_name_are_told_apart(monkeypatch):
 def test_of_train_options_only_what_is_set_counts_and_not_where_they_run():
     options = TrainOptions(policy="mlp", gamma=0.5, learner_options=["key=hidden"], init="a/run")
     elsewhere = dataclasses.replace(
-        options, device="cuda", threads=4, learner_options={"key": "hidden"}
+        options, device="cuda", threads=4, processes=1, learner_options={"key": "hidden"}
     )
     assert (identity := identity_of_method(options)) == identity_of_method(elsewhere)
     assert (identity["options.policy"], identity["options.gamma"]) == ("mlp", "0.5")
     assert len(identity) == 5
+    assert identity != identity_of_method(dataclasses.replace(options, processes=2))
     assert not {"hidden", "a/run"} & set(identity.values())
 
 

@@ -209,6 +209,9 @@ def test_the_last_check_is_refused_if_its_weights_are_gone():
     (trained("run") / "checks/64.safetensors").unlink()
     with pytest.raises(InputError, match="kept no weights at '64'"):
         facts_of("run@last")
+    shutil.rmtree("run/checks")
+    with pytest.raises(InputError, match="kept no weights at '64'"):
+        facts_of("run@last")
 
 
 def test_each_stated_fact_is_shown_as_it_was_stated_beside_our_own():

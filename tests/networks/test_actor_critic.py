@@ -178,7 +178,7 @@ def test_a_move_off_the_shortlist_is_passed_over_and_pulls_on_no_weight():
     returns = network.action_values(observations, masks)
     lowest = returns.where(masks & ~is_off, torch.inf).amin(1, keepdim=True)
     gaps = (lowest - returns)[is_off]
-    assert 0 < gaps.min() <= gaps.max() < 0.1
+    assert 0.1 < gaps.min() <= gaps.max() < 0.2
 
 
 def test_a_state_dict_that_names_no_reward_loads_and_plays_as_it_did():

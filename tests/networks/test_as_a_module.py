@@ -183,6 +183,11 @@ def a_model_on_an_env_with_other_rules_and_reward(case):
     (model := MaskablePPO(SB3Policy, envs, **settings)).save("first")
     other = case.new_envs(game, open_spaces=True, reward="win")
     model.set_env(other)
+    observations, masks = other.reset(), other.action_masks()
+    masks[:, -1] = True
+    if model.policy.network.reads_afterstates:
+        with pytest.raises(InputError, match="allow moves that the rules of"):
+            model.predict(observations, action_masks=masks)
     for moved in (model, MaskablePPO.load("first", other)):
         moved.learn(8).save("second")
         for policy in (moved.policy, MaskablePPO.load("second").policy):

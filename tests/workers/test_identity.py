@@ -24,8 +24,9 @@ from toys import SMALL
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 CODE = """
-import argparse, dataclasses, enum, functools, numba, os, threading, torch
+import argparse, dataclasses, enum, functools, numba, os, threading, torch, typing
 from pathlib import Path
+from stable_baselines3.common.utils import LinearSchedule
 import my_helpers
 
 PLACES = {"first": 0}
@@ -40,6 +41,17 @@ class Mood(enum.Enum):
 @dataclasses.dataclass
 class Config:
     rate: float = 0.5
+    layers: list = dataclasses.field(default_factory=lambda: [48])
+
+class Sizes(typing.NamedTuple):
+    batch: int = 32
+
+class Flags:
+    def __getattr__(self, name):
+        return {"gamma": 0.875}.get(name) or super().__getattribute__(name)
+
+BY_GAME, FLAGS = {"tiny": argparse.Namespace(epochs=7)}, Flags()
+SCHEDULE = LinearSchedule(0.375, 0, 1)
 
 @numba.njit
 def compiled(place):
@@ -51,6 +63,8 @@ def place():
 
 def build(settings, envs=None):
     envs.seed(settings.width, Config(), Mood.CALM, os.environ, DATA, KEY, DEVICE, flags["depth"])
+    from plain.folders.net import Net
+    return BY_GAME[envs.game].epochs, Sizes(), FLAGS.gamma, SCHEDULE
 
 def unused():
     return 1
@@ -74,12 +88,13 @@ FILES = {
     "my_package/__init__.py": "",
     "my_package/inner.py": "from .deeper import SIZE\n",
     "my_package/deeper.py": "SIZE = 64\n",
+    "plain/folders/net.py": "Net = 111\n",
 }
 
 
 def write_files(old="", new=""):
-    Path("my_package").mkdir(exist_ok=True)
     for name, text in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text.replace(old, new))
 
 
@@ -113,6 +128,12 @@ def identity_after(monkeypatch):
         ("= 0.5", "= 0.75", "Config.rate was 0.5, not 0.75"),
         ("moves[-1]][0]", "moves[-1]][-1]", "the source of <lambda> differs"),
         ("2 * rate", "20 * rate", "the source of helper differs"),
+        ("epochs=7", "epochs=70", "BY_GAME.tiny differs"),
+        ("[48]", "[480]", "the source of Config.<lambda> differs"),
+        ("int = 32", "int = 320", "Sizes.batch was 32, not 320"),
+        ("0.875", "0.75", "FLAGS.gamma was 0.875, not 0.75"),
+        ("0.375", "0.25", "SCHEDULE differs"),
+        ("Net = 111", "Net = 2", "the source of plain.folders.net differs"),
         ("SIZE = 64", "SIZE = 128", "the source of my_package.deeper differs"),
     ],
 )
@@ -227,3 +248,11 @@ def test_an_agent_of_an_earlier_release_cannot_be_compared():
     with pytest.raises(InputError, match=r"cannot be compared.*assume_same"):
         resumed(Sampling(1))
     assert "is assumed to be one agent" in str(resumed(Sampling(1), assume_same=True))
+
+
+def test_all_of_a_config_counts_if_the_code_reads_it_whole():
+    def method(config):
+        return dict(**vars(config))
+
+    first, second = (functools.partial(method, config=argparse.Namespace(lr=lr)) for lr in (1, 2))
+    assert differences([identity_of("method", first)], identity_of("method", second))

@@ -88,8 +88,10 @@ def merged_folders(out: Path) -> list[Path]:
 
 
 def place_of_copy(home: Path, out: Path) -> Path:
+    """It differs for another folder, and for another method that has since taken this one."""
     source = home.resolve()
-    tag = f"{source.parent.name}-{zlib.crc32(bytes(source.parent)):08x}"
+    origin = f"{source!a} {read_record(home).identities[:1]!a}"
+    tag = f"{source.parent.name}-{zlib.crc32(origin.encode()):08x}"
     return out / MERGED_FOLDER / tag / source.name
 
 

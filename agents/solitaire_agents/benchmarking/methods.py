@@ -38,7 +38,7 @@ _SET_BY_THE_BENCHMARK = (
     *("game", "open_spaces", "split_runs", "minutes", "guide_games", "seed", "seeds"),
     *("workers", "cluster", "out", "resume", "validation_deals", "checks", "check_at"),
 )
-_WHERE_IT_RUNS = ("device", "processes", "threads")
+_WHERE_IT_RUNS = ("device", "threads")  # Each of several processes has its own envs, so they count.
 _SAFE_TO_RECORD_AS_TEXT = ("policy", "learner", "reward", "optimizer")
 _MOST_POINTS = 1000
 _MOST_STEPS = 2**63 - 1
@@ -84,6 +84,8 @@ def identity_of_method(method: Method) -> Identity:
             options |= {f"{role}_{key}": item for key, item in as_keywords(role, value).items()}
         elif name not in _WHERE_IT_RUNS and not np.array_equal(value, getattr(TrainOptions, name)):
             options[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if method.processes == 1:
+        del options["processes"]
     if isinstance(method.callback, str):
         options["callback"] = find_named("callback", method.callback, {})
     words = {

@@ -21,7 +21,7 @@ from solitaire_agents.benchmarking.references import read_reference, reference_n
 from solitaire_agents.benchmarking.standings import CURVES_FILE, Standings
 from solitaire_agents.benchmarking.tasks import TASKS, Task
 from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
-from solitaire_agents.storage.provenance import free_name
+from solitaire_agents.storage.provenance import free_name, in_words
 from solitaire_agents.workers.dispatch import check_job_options
 from solitaire_agents.workers.identity import changed_error, differences, with_updated_settings
 from solitaire_agents.workers.in_folders import work_in_folders
@@ -52,7 +52,7 @@ def benchmark(
     merged = _read_entries(_folders_to_merge(merge))
     games = [task.game for task in chosen]
     if out is None and not named:
-        return Standings(_joined(merged, shipped, assume_same), None, games, _left_out(merged))
+        return _standings(merged, shipped, assume_same, games, None)
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
         own = _read_entries(folders.method_folders(folder))
@@ -79,9 +79,7 @@ def benchmark(
         copies = {folders.place_of_copy(home, folder): home for home in merged}
         merged_before = (home for home in folders.merged_folders(folder) if home not in copies)
         entries = own | _read_entries(merged_before) | merged
-        standings = Standings(
-            _joined(entries, shipped, assume_same), folder, games, _left_out(entries)
-        )
+        standings = _standings(entries, shipped, assume_same, games, folder)
         for copy, home in copies.items():
             folders.copy_method(home, merged[home], copy)
         standings.save(folder)
@@ -140,10 +138,6 @@ def _folders_to_merge(merge: Any) -> list[Path]:
 
 def _read_entries(homes: Iterable[Path]) -> dict[Path, Entry]:
     return {home: folders.read_entry(home) for home in homes}
-
-
-def _left_out(entries: Mapping[Path, Entry]) -> list[str]:
-    return [note for home, entry in entries.items() for note in folders.left_out(home, entry)]
 
 
 def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[tuple[Task, int]]:
@@ -205,13 +199,19 @@ def _run_attempts(
             bar.update()
 
 
-def _joined(
-    entries: Mapping[Path, Entry], shipped: Sequence[Entry], assume_same: bool
-) -> list[Entry]:
+def _standings(
+    entries: Mapping[Path, Entry],
+    shipped: Sequence[Entry],
+    assume_same: bool,
+    games: list[str],
+    out: Path | None,
+) -> Standings:
     """Join the folders of each method. A namesake gets its folder's name as a suffix."""
     joined = {entry.name: entry for entry in shipped}
     records: dict[str, MethodRecord] = {}  # Of the first folder, by the name in the table.
+    notes: list[str] = []
     for home, entry in entries.items():
+        notes += folders.left_out(home, entry)
         if not entry.scores:
             continue
         record = folders.read_record(home)
@@ -226,8 +226,10 @@ def _joined(
         if name is None:
             name = free_name(entry.name, home.parent, [*joined, *reference_names()])
             joined[name], records[name] = Entry(name, {}), record
+            for other, found in changes.items():
+                notes.append(f"{name} is not {other}, unless you assume_same: {in_words(found)}.")
         entry = dataclasses.replace(
             entry, assumed_same=(*entry.assumed_same, *changes.get(name, ()))
         )
         joined[name] = joined[name].joined_by(entry, home)
-    return list(joined.values())
+    return Standings(list(joined.values()), out, games, notes)

@@ -48,7 +48,7 @@ with needs_extra("train"):
 MASKED = -1e8  # It is finite, so that entropies are.
 # An allowed move that the shortlist prunes gets moderate numbers, so that no loss blows up on it.
 PRUNED_LOG_PROB = -20.0
-_PRUNED_MARGIN = 0.01  # How far its return is below the lowest on the shortlist.
+_PRUNED_MARGIN = 0.15  # How far its return is below the lowest on the shortlist.
 _REWARD_KEY = "reward_"  # In a state_dict, the reward's name follows it.
 # A logit is the policy head plus this times Q. With much more, early noise in Q swamps the head.
 _VALUE_IN_LOGIT = 30.0

@@ -1,5 +1,7 @@
 """States again, from the "cards" observations and the masks that a library has kept."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,6 +35,17 @@ def rebuilt_states(setup: Setup, observations: NDArray[np.int8], masks: Masks) -
         )
     _narrow(episodes, masks)
     return States(setup, episodes)
+
+
+def check_same_moves(setup: Setup, observations: NDArray[Any], masks: Any) -> None:
+    """Refuse masks that allow a move which the rules forbid. An ended game's is all ones."""
+    allowed = np.asarray(masks).astype(bool)
+    legal = rebuilt_states(setup, observations.astype(np.int8), np.ones_like(allowed)).masks()
+    if (allowed & ~legal)[~allowed.all(axis=1)].any():
+        raise InputError(
+            f"these masks allow moves that the rules of {setup.rules.full_title} forbid: let the "
+            "model learn in the new envs first, or play it there with evaluate"
+        )
 
 
 def narrowed(states: States, masks: Masks) -> States:

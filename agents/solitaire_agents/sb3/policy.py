@@ -27,6 +27,7 @@ from solitaire_agents.networks.actor_critic import (
     sum_by_row,
 )
 from solitaire_agents.networks.network import NotANumberError
+from solitaire_agents.networks.rebuilding import check_same_moves
 from solitaire_agents.networks.sampling import NO_MOVE, sample_moves
 from solitaire_agents.networks.spec import NETWORKS, find_network_spec
 from solitaire_agents.sb3.settings import PPOSettings
@@ -236,6 +237,11 @@ class SB3Policy(MaskableActorCriticPolicy):
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
         logits, _ = self.network(obs, _as_batch(action_masks))
+        if self.network.reads_afterstates and action_masks is not None:
+            masks = action_masks.cpu() if torch.is_tensor(action_masks) else action_masks
+            check_same_moves(
+                self.network.setup, torch.as_tensor(obs).numpy(force=True), _as_batch(masks)
+            )
         return self.action_dist.proba_distribution(logits)
 
     def obs_to_tensor(self, observation: Any) -> Any:

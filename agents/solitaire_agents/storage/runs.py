@@ -225,14 +225,14 @@ def _weights_at(folder: Path, check: str, checks: list[Check]) -> Weights:
     """The weights of the check that is named by its steps, or as the last."""
     names = (file.stem for file in (folder / CHECKS_FOLDER).glob("*.safetensors"))
     kept = sorted(int(name) for name in names if name.isdecimal())
-    if check == LAST and not (kept and checks):
+    is_old = not kept and not read_weights(folder / POLICY.weights).notes
+    if check == LAST and (is_old or not checks):
         return upgrade.last_weights(folder)
     steps = str(checks[-1]["env_steps"]) if check == LAST else check
     if steps not in map(str, kept):
-        choices = ", ".join(map(str, kept)) + ("" if check == LAST else f", {LAST}")
-        raise InputError(
-            f"{folder} kept no weights at {steps!r}: choose from {choices.lstrip(', ')}"
-        )
+        choices = [*map(str, kept), *([] if check == LAST else [LAST])]
+        advice = f": choose from {', '.join(choices)}" if choices else ""
+        raise InputError(f"{folder} kept no weights at {steps!r}{advice}")
     return read_weights(check_file(folder, int(steps)))
 
 

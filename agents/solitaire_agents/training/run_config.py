@@ -10,7 +10,6 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 
-from solitaire_agents.networks.inference import check_rebuilds_from_script
 from solitaire_agents.networks.naming import find_named, short_name
 from solitaire_agents.networks.spec import NetworkSpec, find_network_spec
 from solitaire_agents.sb3.settings import PPO_SETTINGS
@@ -81,7 +80,6 @@ def run_config_of(options: TrainOptions, callback: Any = None) -> RunConfig:
         _callback_maker(options, callback),
     )
     _check_learner(config)
-    check_rebuilds_from_script(config.spec, config.env_setup)
     return config
 
 

@@ -11,7 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.networks.actor_critic import ActorCritic
-from solitaire_agents.networks.inference import checked_spec, inference_copy
+from solitaire_agents.networks.inference import (
+    check_rebuilds_from_script,
+    checked_spec,
+    inference_copy,
+)
 from solitaire_agents.networks.naming import short_name
 from solitaire_agents.networks.spec import NETWORKS, spec_starting_from
 from solitaire_agents.storage import upgrade
@@ -103,6 +107,7 @@ def _may_become(name: str, before: Any, now: Any) -> bool:
 
 def initial_policy(config: RunConfig) -> tuple[ActorCritic, dict[str, Any]]:
     """A new run's first policy, and the notes to store with its weights."""
+    check_rebuilds_from_script(config.spec, config.env_setup)
     init = config.options.init
     if init is not None:  # This refuses a run of another policy.
         spec_starting_from(
@@ -138,7 +143,12 @@ def open_run(
     upgrade.recover_best_weights(folder)
     if run_progress(config, folder) < 1:
         before = read_config(folder)
-        options = before.options | stored | notes | _changes(folder, before.options, stored | notes)
+        changes = _changes(folder, before.options, stored | notes)
+        # It must stay like the finished seeds of its group, which may lack these notes.
+        notes.pop("policy_code", None)
+        if "learner_code" not in before.options:
+            notes = {key: notes[key] for key in notes.keys() - {"learner_code", "trained_with"}}
+        options = before.options | stored | notes | changes
         write_config(folder, before._replace(options=options, command=command))
 
 

@@ -175,14 +175,20 @@ class _Recorder:
         return [(part, counts) for part in parts]
 
     def _parts_of_object(self, value: Any, counts: bool) -> list[_Part]:
-        """A library's value, such as a Fraction, counts whole. Of a logger, what is read does."""
+        """A library's value, such as a schedule, counts whole. Of a logger, what is read does."""
         is_own = self._is_own(type(value).__module__)
-        is_namespace = isinstance(value, argparse.Namespace | SimpleNamespace)
         has_equality = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
-        is_whole = has_equality and not (is_own or is_namespace or dataclasses.is_dataclass(value))
+        is_a_schedule = callable(value) and not (hasattr(value, "state_dict") or _unwrapped(value))
+        is_whole = (has_equality or is_a_schedule) and not self._holds_settings(value)
         name = inspect.getattr_static(value, "__name__", None)
         counted = [type(value), name, _unwrapped(value), self._attributes_that_count(value)]
         return [(counted, counts or is_own), (_pickled_state(value), counts and is_whole)]
+
+    def _holds_settings(self, value: Any) -> bool:
+        is_namespace = isinstance(value, argparse.Namespace | SimpleNamespace)
+        return (
+            is_namespace or dataclasses.is_dataclass(value) or self._is_own(type(value).__module__)
+        )
 
     def _attributes_that_count(self, value: Any) -> dict[str, Any]:
         state = _attributes(value)
@@ -194,6 +200,8 @@ class _Recorder:
                 if state.get(f.name, f.default) is not f.default
             }
         is_read = self.attributes_read.__contains__
+        if is_read("__dict__") and self._holds_settings(value):  # As by `vars` or `asdict`.
+            return state
         return {
             key: part
             for key, part in state.items()
@@ -232,7 +240,11 @@ class _Recorder:
     def _add_class(self, cls: type) -> None:
         for base in cls.__bases__:
             self.add(f"the bases of {cls.__qualname__}", base)
-        for key, member in list(vars(cls).items()):
+        defaults = dict(getattr(cls, "_field_defaults", {}))  # A NamedTuple's.
+        for field in dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ():
+            is_made = field.default is dataclasses.MISSING
+            defaults[field.name] = field.default_factory if is_made else field.default
+        for key, member in (dict(vars(cls)) | defaults).items():
             member = _unwrapped(member) or member
             if isinstance(member, FunctionType) and key.startswith("_"):
                 is_generated = member.__code__.co_filename.startswith("<string")  # By a dataclass.
@@ -281,6 +293,9 @@ class _Recorder:
                 parts = vars(value) if self._is_own(value.__name__) else {}
             else:
                 parts = value if isinstance(value, dict) else _attributes(value)
+            if key not in parts and hasattr(type(value), "__getattr__"):  # As in absl's flags.
+                with contextlib.suppress(Exception):
+                    parts = {key: getattr(value, key)}
             if key not in parts and key != "__dict__":
                 break
             name, value = f"{name}.{key}", parts.get(key, parts)

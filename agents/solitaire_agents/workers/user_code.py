@@ -92,6 +92,8 @@ def paths_read(node: ast.AST) -> Iterator[tuple[str, ...]]:
     if path := _path(node):
         yield path
         return
+    if isinstance(node, ast.Attribute):  # Of an item or a result, which has no name.
+        yield "", node.attr
     for child in ast.iter_child_nodes(node):
         if isinstance(node, ast.Call) and child is node.func and (path := _path(child)):
             yield (*path, "()")
@@ -133,18 +135,19 @@ def modules_imported(tree: ast.AST, package: str) -> Iterator[str]:
 
 def files_of_module(name: str) -> Iterator[tuple[str, str]]:
     """The name and file of a module and of each package above it, found with no import."""
-    top, *rest = name.split(".")
+    module, *rest = name.split(".")
     try:
-        spec = importlib.util.find_spec(top)
+        spec = importlib.util.find_spec(module)
     except (ImportError, ValueError):
         return
     while spec is not None:
         if spec.origin and spec.origin.endswith(".py"):
-            yield spec.name, spec.origin
+            yield module, spec.origin
         if not rest or not spec.submodule_search_locations:
             return
-        folders = list(spec.submodule_search_locations)
-        spec = importlib.machinery.PathFinder.find_spec(f"{spec.name}.{rest.pop(0)}", folders)
+        # By its bare name, or a folder with no __init__.py would need its parent imported.
+        spec = importlib.machinery.PathFinder.find_spec(rest[0], [*spec.submodule_search_locations])
+        module += f".{rest.pop(0)}"
 
 
 def globals_read(code: CodeType) -> Iterator[str]:
