@@ -76,3 +76,11 @@ def test_the_shipped_plain_network_wins_from_the_cards_alone_and_names_its_teach
     assert (facts["version"], facts["observation"]) == ("pretrained-tokens", "cards")
     assert "move network" in facts["teacher"]
     assert score.wins > 0
+
+
+@pytest.mark.parametrize("rules", [MOUNT_OLYMPUS, CASTLE_MOUNT])
+def test_the_shipped_network_with_no_help_wins_from_the_cards_alone(rules):
+    score = evaluate(rules, ["pretrained-piles"], "1-8")["pretrained-piles"]
+    facts = score.profile.trained_with
+    assert (facts["version"], facts["help"], facts["teacher"]) == ("pretrained-piles", "", "")
+    assert score.wins > 0
