@@ -36,7 +36,7 @@ ROOT = Path(__file__).parents[2]
         ("evaluate --agents nowhere+search", "nowhere"),
         ("evaluate --agents pretrained:100", "write pretrained+search:100"),
         ("evaluate --agents search:10,000", "search:10000"),
-        ("evaluate --agents pretrained-v9", "choose from v1"),
+        ("evaluate --agents pretrained-v9", "choose from piles, v1"),
         ("evaluate --game nowhere:GAME", "no module nowhere"),
         ("evaluate --game math:pi", "not a Rules record"),
         ("evaluate --deals 0", "a deal must be"),
