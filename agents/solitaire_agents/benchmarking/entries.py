@@ -89,18 +89,19 @@ class Entry:
         """The mean, over the tasks, of the share of the ceiling that it wins."""
         if any(self.shortfalls()):
             return None
-        score = np.dot(_weights(), [wins.mean() for wins in self._wins()])
-        return float(score), overall_interval(self._wins(), _weights())
+        return self._overall_score(), overall_interval(self._wins(), _weights())
 
     def difference(self, other: "Entry") -> Difference:
         """Its overall score less the other's, paired by deal."""
-        scores = []
         for entry in (self, other):
-            if (overall := entry.overall()) is None:
-                raise InputError(f"{entry.name} has no overall score: {next(entry.shortfalls())}")
-            scores.append(overall[0])
+            if shortfall := next(entry.shortfalls(), None):
+                raise InputError(f"{entry.name} has no overall score: {shortfall}")
+        value = self._overall_score() - other._overall_score()
         interval = overall_difference_interval(self._wins(), other._wins(), _weights())
-        return Difference(self.name, other.name, scores[0] - scores[1], interval, [], [])
+        return Difference(self.name, other.name, value, interval, [], [])
+
+    def _overall_score(self) -> float:
+        return float(np.dot(_weights(), [wins.mean() for wins in self._wins()]))
 
     def _wins(self) -> list[Wins]:
         """For each task, an array of (seeds, deals)."""

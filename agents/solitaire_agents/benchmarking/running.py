@@ -174,9 +174,8 @@ def _recorded(
     try:
         yield
     finally:
-        if (
-            after := with_updated_settings(before, identity_of_method(method))
-        ) not in record.identities:
+        after = with_updated_settings(before, identity_of_method(method))
+        if after not in record.identities:
             folders.write_record(
                 home, dataclasses.replace(record, identities=(*record.identities, after))
             )

@@ -1,1 +1,1 @@
-"""GameRunner agents on the same deals, and the statistics of how they compare."""
+"""Playing agents on the same deals, and the statistics of how they compare."""

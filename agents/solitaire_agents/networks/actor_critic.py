@@ -98,12 +98,15 @@ class ActorCritic(torch.nn.Module, Network):
         """Where its starting weights came from."""
         if run is not None:
             self._start_from(run)
-        self.first_weights = digest_of_value(self.module.state_dict())
+        self.first_weights = self.weights_digest()
         """A digest of those that it was made with."""
+
+    def weights_digest(self) -> str:
+        return digest_of_value(self.module.state_dict())
 
     @property
     def is_as_made(self) -> bool:
-        return digest_of_value(self.module.state_dict()) == self.first_weights
+        return self.weights_digest() == self.first_weights
 
     @property
     def rounding(self) -> float:

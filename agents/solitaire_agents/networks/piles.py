@@ -72,7 +72,7 @@ class PileNetwork(nn.Module):
         fields, count = unpack_cards(self.rules, observations), len(observations)
         cards = from_the_top(fields["piles"], fields["heights"])
         runs = top_runs(cards, self.rules)
-        standings = standings_face_units(fields["foundations"], self.rules)
+        standings = standings_of_faces(fields["foundations"], self.rules)
         piles = self.from_totals(self.totals(fields).to(self.run_table.dtype))
         run_units = look_up(self.run_table, self.sorts(runs, standings)).to(piles.dtype)
 
@@ -209,7 +209,7 @@ def top_runs(cards: Tensor, rules: Rules) -> Runs:
     return Runs(lengths, tops, bottoms % MOVED, bottoms // MOVED, unders)
 
 
-def standings_face_units(foundations: Tensor, rules: Rules) -> Tensor:
+def standings_of_faces(foundations: Tensor, rules: Rules) -> Tensor:
     """Of shape (n, CODES)."""
     step = SUITS * rules.step
     up = pad(foundations.flatten(1).long(), (SUITS + 2 * step, 0), value=rules.decks)

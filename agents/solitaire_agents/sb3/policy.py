@@ -33,7 +33,6 @@ from solitaire_agents.networks.spec import NETWORKS, find_network_spec
 from solitaire_agents.sb3.settings import PPOSettings
 from solitaire_agents.storage.lineage import read_lineage
 from solitaire_agents.storage.weights import digest_of
-from solitaire_agents.workers.identity import digest_of_value
 from solitaire_agents.workers.rng import fork_rng
 from solitaire_envs import Rules
 from solitaire_envs.errors import InputError
@@ -137,7 +136,7 @@ class SB3Policy(MaskableActorCriticPolicy):
         )
         if "weights" in description:
             network.load_weights(description["weights"])
-            network.first_weights = digest_of_value(network.module.state_dict())
+            network.first_weights = network.weights_digest()
         network.origin = read_lineage(description["origin"])
         self.adopt(network, lr_schedule(1))
 

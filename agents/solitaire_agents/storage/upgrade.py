@@ -242,11 +242,11 @@ def summary(stored: Stored) -> Stored:
     if stored["version"] < 2:
         profiles = list(map(_with_a_lineage, profiles))
     if stored["version"] < 3:
-        profiles = list(map(with_facts_apart, profiles))
+        profiles = list(map(_with_facts_apart, profiles))
     return stored | {"profiles": profiles}
 
 
-def with_facts_apart(profile: Stored) -> Stored:
+def _with_facts_apart(profile: Stored) -> Stored:
     """Our facts shared `trained_with` with the user's, and only our networks had a lineage."""
     stated, facts = dict(profile["trained_with"]), {}
     profile.pop("identity_after", None)

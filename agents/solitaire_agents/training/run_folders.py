@@ -89,7 +89,7 @@ def check_same_runs(folder: Path, runs: Mapping[Path, RunConfig]) -> None:
                 f"{path} was begun with {', '.join(flags)}: "
                 "resume it with the same options, or with a larger budget"
             )
-        if run.options.get("deals_digest") != _notes(config).get("deals_digest"):
+        if run.options.get("deals_digest") != _deals_digest(config):
             raise InputError(f"the deals in {now['deals']} have changed since {path} was begun")
         checked_spec(
             dataclasses.replace(run, options=run.options | {"policy": now["policy"]}), run.rules
@@ -176,9 +176,15 @@ def _notes(config: RunConfig) -> dict[str, Any]:
         notes["learner_code"] = [digest_of_value(identity_of("learner", config.learner_class))]
     if config.spec.name not in NETWORKS:
         notes["policy_code"] = digest_of_value(identity_of("policy", config.spec.network_class))
-    if config.deals is not None:
-        notes["deals_digest"] = hashlib.sha256(repr(config.deals).encode()).hexdigest()
+    if digest := _deals_digest(config):
+        notes["deals_digest"] = digest
     return notes
+
+
+def _deals_digest(config: RunConfig) -> str | None:
+    if config.deals is None:
+        return None
+    return hashlib.sha256(repr(config.deals).encode()).hexdigest()
 
 
 def _changes(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:

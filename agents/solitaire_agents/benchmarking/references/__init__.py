@@ -9,7 +9,6 @@ import numpy as np
 from solitaire_agents.benchmarking.entries import Entry
 from solitaire_agents.evaluation.protocol import SEED
 from solitaire_agents.evaluation.scores import Score
-from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.provenance import profile_fields, read_profile
 
 FOLDER = Path(__file__).parent
@@ -37,7 +36,5 @@ def read_reference(name: str) -> Entry:
     with np.load(FOLDER / f"{name}.npz") as stored:
         index, outcomes = json.loads(stored["index"].item()), stored["outcomes"]
     for (game, seed, profile), played in zip(index, outcomes, strict=True):
-        scores.setdefault(game, {})[seed] = Score(
-            read_profile(upgrade.with_facts_apart(profile)), SEED, played
-        )
+        scores.setdefault(game, {})[seed] = Score(read_profile(profile), SEED, played)
     return Entry(name, scores)
