@@ -237,5 +237,5 @@ def test_rollout_finalists_train_as_a_network_that_has_no_more_finalists_does(ti
         run = train(TrainOptions(game="castle_mount", **sizes, **options))
         return digest_of(read_run(run, "last").weights.arrays)
 
-    few = last_weights(policy_options={"finalists": 4}, rollout_finalists=0)
+    few = last_weights(policy_options={"finalists": 2}, rollout_finalists=0)
     assert last_weights() == few != last_weights(rollout_finalists=0)

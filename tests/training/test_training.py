@@ -345,7 +345,7 @@ def test_castle_mounts_default_recipe_is_the_tuned_one():
     ).options
     assert options["policy_options"] == {"sweeps": 3}
     tuned = {"optimizer": "soap", "drop_decided": True, "batch_size": 256, "gamma": 0.9985}
-    tuned |= {"learning_rate": 3e-3, "value_weight": 1000, "rollout_finalists": 4}
+    tuned |= {"learning_rate": 3e-3, "value_weight": 1000, "rollout_finalists": 2}
     assert tuned.items() <= options.items()
     settings = SB3Policy.settings(SB3VecEnv("castle_mount", 256, observation="cards"))
     assert settings["policy_kwargs"]["optimizer_kwargs"]["weight_decay"] == 0.1

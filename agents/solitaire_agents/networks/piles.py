@@ -66,7 +66,7 @@ class PileNetwork(nn.Module):
     def ppo_settings(rules: Rules, **options: Any) -> dict[str, Any]:
         """Its critic learns slowly, so a short horizon gives it clearer advantages."""
         settings = {"optimizer": "soap", "learning_rate": 2e-3, "batch_size": 256}
-        return settings | {"gamma": 0.98, "value_weight": 10.0, "entropy": 0.005}
+        return settings | {"gamma": 0.99, "gae_lambda": 0.7, "value_weight": 40.0, "entropy": 0.005}
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         fields, count = unpack_cards(self.rules, observations), len(observations)

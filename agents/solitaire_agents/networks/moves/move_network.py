@@ -63,7 +63,7 @@ class MoveNetwork(PortableNetwork):
             return {"value_weight": 1000.0}
         # What the second stage has to learn is faint against the noise in the returns.
         settings = {"optimizer": "soap", "drop_decided": True, "batch_size": 256, "gamma": 0.9985}
-        return settings | {"value_weight": 1000.0, "rollout_finalists": 4}
+        return settings | {"value_weight": 1000.0, "rollout_finalists": 2}
 
     def new_weights(self, rng: np.random.Generator) -> Arrays:
         hidden = random_linear("hidden", POOLED, _HIDDEN, rng)
