@@ -1,4 +1,4 @@
-"""Solve the test deals, and write the verdicts that ship with the package.
+"""Solve the test deals and the benchmark's validation deals, and write the verdicts that ship.
 
     python benchmarks/verdicts.py --workers 2
 
@@ -14,18 +14,16 @@ from solitaire_agents.cli.flags import read_flags
 from solitaire_agents.evaluation.solving import solve_deals
 from solitaire_agents.storage.files import write_atomically
 from solitaire_envs import Rules
-from solitaire_envs.rules.games import CASTLE_MOUNT, MOUNT_OLYMPUS, SMALL_GAMES
+from solitaire_envs.rules.games import BUILT_IN, MOUNT_OLYMPUS
 from solitaire_envs.rules.verdicts import VERDICTS_VERSION, KnownVerdict, verdicts_file_name
 from solitaire_envs.text.deals import list_deals
 
 SHIPPED = Path(__file__).parent.parent / "envs" / "solitaire_envs" / "verdicts"
 TASKS = [
-    (CASTLE_MOUNT, "test"),
-    (MOUNT_OLYMPUS, "test"),
+    *((rules, "test,validation:1000") for rules in BUILT_IN.values()),
     (MOUNT_OLYMPUS.with_options(split_runs=False), "test:1000"),
     (MOUNT_OLYMPUS.with_options(open_spaces=True), "test:1000"),
     (MOUNT_OLYMPUS.with_options(open_spaces=True, split_runs=False), "test:1000"),
-    *((rules, "test") for rules in SMALL_GAMES),
 ]
 
 

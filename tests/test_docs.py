@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import gymnasium as gym
@@ -92,3 +93,9 @@ def test_the_benchmarks_page_gives_the_true_budgets():
 def test_the_readme_gives_the_true_references():
     table = [line for line in benchmark().to_markdown().splitlines() if line.startswith("|")]
     assert "\n{}\n\n".format("\n".join(table)) in text_of(ROOT / "README.md")
+
+
+def test_the_citation_and_the_changelog_name_the_packages_version():
+    version = tomllib.loads(text_of(ROOT / "pyproject.toml"))["project"]["version"]
+    assert f"\nversion: {version}\n" in text_of(ROOT / "CITATION.cff")
+    assert re.findall(r"^## (.*)", text_of(ROOT / "CHANGELOG.md"), re.MULTILINE)[0] == version

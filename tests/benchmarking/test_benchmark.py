@@ -14,10 +14,20 @@ from types import MappingProxyType
 
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO
 
 from own_learners import Replaying
-from solitaire_agents import TASKS, ActorCritic, SB3VecEnv, TrainOptions, benchmark, evaluate, train
+from solitaire_agents import (
+    TASKS,
+    ActorCritic,
+    SB3VecEnv,
+    TrainOptions,
+    benchmark,
+    compare,
+    evaluate,
+    train,
+)
 from solitaire_agents.benchmarking import references
 from solitaire_agents.benchmarking.methods import identity_of_method
 from solitaire_agents.benchmarking.standings import Standings
@@ -71,19 +81,19 @@ def rows_of(standings, method):
     return {row["task"]: row for row in rows if row["method"] == method}
 
 
-def shipped_entries():
-    return list(map(references.read_reference, references.reference_names()))
+def shipped_entries(split="test"):
+    return [references.read_reference(name, split) for name in references.reference_names(split)]
 
 
 def remaking():
     return runpy.run_path(str(ROOT / "benchmarks" / "references.py"))
 
 
-def test_version_1_of_the_tasks_never_changes():
+def test_version_2_of_the_tasks_never_changes():
     assert {game: (task.env_id, task.steps) for game, task in TASKS.items()} == {
         "mount_olympus": ("solitaire_envs:MountOlympus-v0", 786_432),
         "castle_mount": ("solitaire_envs:CastleMount-v0", 786_432),
-        "mount_olympus_small": ("solitaire_envs:MountOlympusSmall-v0", 393_216),
+        "mount_olympus_two_suits": ("solitaire_envs:MountOlympusTwoSuits-v0", 393_216),
         "castle_mount_small": ("solitaire_envs:CastleMountSmall-v0", 393_216),
         "castle_mount_tiny": ("solitaire_envs:CastleMountTiny-v0", 196_608),
     }
@@ -93,26 +103,40 @@ def test_version_1_of_the_tasks_never_changes():
 
 
 def test_the_references_are_whole_small_and_shown_at_once(command):
-    shipped = shipped_entries()
+    shipped = shipped_entries() + shipped_entries("validation")
     assert {entry.name for entry in shipped} == set(remaking()["METHODS"])
     assert [list(entry.shortfalls()) for entry in shipped] == [[]] * len(shipped)
-    assert sum(file.stat().st_size for file in references.FOLDER.glob("*.npz")) < 1_000_000
+    assert sum(file.stat().st_size for file in references.FOLDER.rglob("*.npz")) < 2_000_000
     printed = command("benchmark")
     assert all(f"\n{entry.name} " in printed for entry in shipped)
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize("game", TASKS)
+def test_every_task_tells_players_apart(game):
+    results = benchmark()[game]
+    best = results.ranking()[0]
+    assert results.difference(best.name, "heuristic").interval.low > 0
+    untrained = evaluate(game, {"it": new_network(game)}, "validation:100", progress=False)["it"]
+    assert benchmark(validation=True)[game][best.name].interval.low > untrained.interval.high
+
+
+def new_network(game):
+    torch.manual_seed(0)
+    return ActorCritic(SB3VecEnv(game, 1, observation="cards", reward="shaped"))
+
+
 @pytest.mark.parametrize("name", ["random", "heuristic"])
 def test_a_baseline_is_remade_game_for_game(name):
-    remade = remaking()["remake"](name, Path("out"), tasks=[GAME], progress=False).row(GAME)
-    shipped = benchmark()[GAME][name]
-    for field in ("end", "cards_up", "moves"):
-        assert np.array_equal(remade.outcomes[field], shipped.outcomes[field])
+    for entry in remaking()["remake"](name, Path("out"), [GAME]):
+        shipped = benchmark(validation=entry.split == "validation")[GAME][name]
+        for field in ("end", "cards_up", "moves"):
+            assert np.array_equal(entry.row(GAME).outcomes[field], shipped.outcomes[field])
 
 
 @pytest.mark.slow
 def test_a_trained_reference_is_remade():
-    remade = remaking()["remake"]("ppo-moves", Path("out"), **ONE_SEED).row(GAME)
+    remade = remaking()["remake"]("ppo-moves", Path("out"), [GAME], [0])[0].row(GAME)
     shipped = benchmark()[GAME]["ppo-moves/seed-0"]
     assert remade.profile.trained_with == shipped.profile.trained_with
     assert remade.win_rate == pytest.approx(shipped.win_rate, abs=0.03)  # CPUs round differently.
@@ -125,6 +149,32 @@ def test_the_curve_is_on_validation_and_only_the_last_agent_plays_test():
     assert [score.profile.curve for score in results.groups["mine"].members] == [curve, curve]
     assert results.difference("mine", "heuristic").only_first == []
     assert results.difference("mine", "heuristic").only_second == []
+
+
+def test_with_validation_no_test_deal_is_played_and_every_table_says_so(command):
+    standings = benchmark({"mine": improving}, validation=True, out="tuning", **ONE_SEED)
+    results = standings[GAME]
+    assert results.deals == list(range(200_000, 201_000))
+    assert np.array_equal(results["mine"].won, results["heuristic"].won)
+    [games] = Path("tuning").rglob("games.jsonl")
+    assert [json.loads(line)["deal"] for line in games.read_text().splitlines()] == results.deals
+    for shown in (str(standings), standings.to_markdown(), standings.to_latex()):
+        assert "on validation:1000" in shown
+    row = rows_of(standings, "mine")[GAME]
+    assert (row["split"], float(row["ceiling"])) == ("validation", results.ceiling.high)
+    assert results.ceiling.not_tried == 0
+    assert "\nmine " in command("benchmark --validation --merge tuning --out both")
+    assert "\nmine " in command("benchmark --validation --merge both")
+
+
+@pytest.mark.parametrize("validation", [False, True])
+def test_results_on_validation_never_join_those_on_test(validation):
+    benchmark({"mine": improving}, validation=validation, out="bench", **ONE_SEED)
+    table = Path("bench/table.csv").read_bytes()
+    for joining in ({"merge": "bench"}, {"out": "bench", "resume": True, "assume_same": True}):
+        with pytest.raises(InputError, match="cannot join those on"):
+            benchmark({"other": improving}, validation=not validation, **joining, **ONE_SEED)
+    assert Path("bench/table.csv").read_bytes() == table
 
 
 def test_an_agent_is_scored_as_it_was_yielded():
@@ -374,14 +424,23 @@ def stored():
 
 def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     benchmark({"mine": improving}, out="a", **ONE_SEED)
-    benchmark({"mine": improving}, out="b", **ONE_SEED | {"tasks": ["mount_olympus_small"]})
+    benchmark({"mine": improving}, out="b", **ONE_SEED | {"tasks": ["mount_olympus_two_suits"]})
     benchmark(merge=[stored, "a", "b"], out="all")
     for again in (benchmark(merge="all"), benchmark(out="all", resume=True)):
         assert len(again.places) == len(references.reference_names()) + 2
     merged = benchmark(merge=[stored, "a", "b"])
-    assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_small", "overall"}
+    assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_two_suits", "overall"}
     assert merged[GAME]["mine"].wins == 508
     assert "mine (a) is not mine, unless you assume_same: an earlier release" in str(merged)
+
+
+def test_games_of_a_task_that_version_2_lacks_are_named_and_still_open(stored):
+    old = stored / "mine" / "mount_olympus_small" / "seed-0" / "test"
+    evaluate("mount_olympus_small", {"mine": "heuristic"}, "test:5", out=old, progress=False)
+    standings = benchmark(merge=stored)
+    assert "has games of mount_olympus_small, which is no task of version 2" in str(standings)
+    assert standings[GAME]["mine"].wins == 508
+    assert compare(old)["mine"].games == 5
 
 
 def test_a_folder_of_version_2_opens_with_its_record():
@@ -458,8 +517,8 @@ def test_two_results_for_one_seed_are_refused():
 def test_a_merged_folder_is_replayed_and_must_be_of_this_version(stored, refusal):
     shutil.copytree(stored, "later")
     record = Path("later/mine/method.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"tasks_version": 2}))
-    assert "version 2 of the tasks, not 1" in refusal("benchmark --merge later")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"tasks_version": 3}))
+    assert "version 3 of the tasks: upgrade" in refusal("benchmark --merge later")
     games = stored / "mine" / GAME / "seed-0" / "test" / "games.jsonl"
     games.write_text(games.read_text().replace('false,"end":"stuck"', 'true,"end":"won"'))
     assert "is no true game" in refusal("benchmark --merge theirs")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solitaire_agents.benchmarking.tasks import TASKS
+from solitaire_agents.benchmarking.tasks import TASKS, TEST, tasks_on
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import forbidden_uses
@@ -33,6 +33,7 @@ class Entry:
     name: str
     scores: Mapping[str, Mapping[int, Score]]
     """By game and seed. It holds only what is finished."""
+    split: str = TEST
     assumed_same: tuple[str, ...] = ()
     """What differed between the versions of it that `assume_same` has joined."""
 
@@ -47,9 +48,8 @@ class Entry:
             for seed, score in seeds.items():
                 if (scores.setdefault(game, {}).setdefault(seed, score).won != score.won).any():
                     raise InputError(f"{where} repeats seed {seed} of {game}, with other results")
-        return Entry(
-            self.name, scores, tuple(dict.fromkeys(self.assumed_same + other.assumed_same))
-        )
+        assumed_same = tuple(dict.fromkeys(self.assumed_same + other.assumed_same))
+        return Entry(self.name, scores, self.split, assumed_same)
 
     @property
     def profiles(self) -> list[Profile]:
@@ -89,7 +89,7 @@ class Entry:
         """The mean, over the tasks, of the share of the ceiling that it wins."""
         if any(self.shortfalls()):
             return None
-        return self._overall_score(), overall_interval(self._wins(), _weights())
+        return self._overall_score(), overall_interval(self._wins(), _weights(self.split))
 
     def difference(self, other: "Entry") -> Difference:
         """Its overall score less the other's, paired by deal."""
@@ -97,11 +97,11 @@ class Entry:
             if shortfall := next(entry.shortfalls(), None):
                 raise InputError(f"{entry.name} has no overall score: {shortfall}")
         value = self._overall_score() - other._overall_score()
-        interval = overall_difference_interval(self._wins(), other._wins(), _weights())
+        interval = overall_difference_interval(self._wins(), other._wins(), _weights(self.split))
         return Difference(self.name, other.name, value, interval, [], [])
 
     def _overall_score(self) -> float:
-        return float(np.dot(_weights(), [wins.mean() for wins in self._wins()]))
+        return float(np.dot(_weights(self.split), [wins.mean() for wins in self._wins()]))
 
     def _wins(self) -> list[Wins]:
         """For each task, an array of (seeds, deals)."""
@@ -109,16 +109,16 @@ class Entry:
         return [np.array([score.won for _, score in seeds]) for seeds in by_task]
 
 
-def _weights() -> list[float]:
+def _weights(split: str) -> list[float]:
     """Of each task's win rate in the overall score."""
-    return [1 / (len(TASKS) * ceiling_of(game)) for game in TASKS]
+    return [1 / (len(TASKS) * ceiling_of(game, split)) for game in TASKS]
 
 
 @functools.cache
-def ceiling_of(game: str) -> float:
+def ceiling_of(game: str, split: str) -> float:
     """The share of a task's deals that the solver has not proved lost. No entry can move it."""
-    rules = TASKS[game].rules
-    return find_ceiling(rules, list_deals(TASKS[game].deals, rules), {}).high
+    task = tasks_on(split)[game]
+    return find_ceiling(task.rules, list_deals(task.deals, task.rules), {}).high
 
 
 def assistance_of(profile: Profile) -> set[str]:

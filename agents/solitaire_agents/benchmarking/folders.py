@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from solitaire_agents.benchmarking.entries import Entry, assistance_of
-from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, Task
+from solitaire_agents.benchmarking.tasks import SPLITS, TASKS, TASKS_VERSION, TEST, Task, tasks_on
 from solitaire_agents.evaluation import protocol
 from solitaire_agents.evaluation.replaying import check_comparable, read_tally
 from solitaire_agents.evaluation.scores import Score
@@ -18,13 +18,13 @@ from solitaire_agents.storage.files import write_atomically
 from solitaire_agents.storage.provenance import Identity, printable
 from solitaire_agents.storage.runs import seed_folder
 from solitaire_agents.storage.summary import REPORT_FILE, SUMMARY_FILE, Summary, read_summary
-from solitaire_envs.errors import InputError, reading
+from solitaire_envs.errors import InputError, check_choice, reading
 from solitaire_envs.text.deals import list_deals
 from solitaire_envs.text.saved_games import GAMES_FILE, check_version
 
 METHOD_FILE = "method.json"
 METHOD_VERSION = 2
-RUN_FOLDER, TEST_FOLDER, MERGED_FOLDER = "run", "test", "merged"
+RUN_FOLDER, MERGED_FOLDER = "run", "merged"
 _LONGEST_NAME = 60
 _NAME = re.compile(rf"\w(?:[\w +=,().-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
 # The table's own rows, the folder's own files, and the devices of Windows.
@@ -41,6 +41,7 @@ class MethodRecord:
     name: str
     identities: tuple[Identity, ...]
     """Its code and settings, before and after each time that it ran, which may change its state."""
+    split: str
     assumed_same: tuple[str, ...] = ()
     """What differed when `assume_same` resumed it."""
 
@@ -99,8 +100,8 @@ def copy_method(home: Path, entry: Entry, copy: Path) -> None:
     """Copy a method's record and its finished games, without its runs."""
     for game, seeds in entry.scores.items():
         for seed in seeds:
-            tests = (attempt_folder(top, TASKS[game], seed) / TEST_FOLDER for top in (home, copy))
-            copy_results(*tests)
+            results = attempt_folder(Path(), TASKS[game], seed) / entry.split
+            copy_results(home / results, copy / results)
     write_record(copy, read_record(home))
 
 
@@ -111,6 +112,11 @@ def left_out(home: Path, entry: Entry) -> Iterator[str]:
         begun = [seed for seed in task.seeds if attempt_folder(home, task, seed).exists()]
         if seeds := [str(seed) for seed in begun if seed not in entry.scores.get(game, {})]:
             yield f"{where} has games missing on {game}, with seed {', '.join(seeds)}."
+    for game in sorted({path.parent.name for path in home.glob("*/seed-*")} - TASKS.keys()):
+        yield (
+            f"{where} has games of {printable(game)}, which is no task of version "
+            f"{TASKS_VERSION}. They are not shown, but still open in compare and play."
+        )
     if not entry.scores:
         yield f"{where} has no finished seed, and is left out."
 
@@ -125,8 +131,9 @@ def read_record(home: Path) -> MethodRecord:
     with reading(path := home / METHOD_FILE):
         stored = dict(json.loads(path.read_bytes()))
     check_version(stored, METHOD_VERSION, path)
-    if (version := stored.get("tasks_version")) != TASKS_VERSION:
-        raise InputError(f"{home} has version {version} of the tasks, not {TASKS_VERSION}")
+    # No version has changed a task: it has only put another game in one's place.
+    if (version := stored.get("tasks_version")) not in range(1, TASKS_VERSION + 1):
+        raise InputError(f"{home} has version {version} of the tasks: upgrade to open it")
     with reading(path):
         stored = upgrade.method(stored)
         identities = tuple(
@@ -134,15 +141,27 @@ def read_record(home: Path) -> MethodRecord:
             for identity in stored["identities"]
         )
         return MethodRecord(
-            check_method_name(stored["name"]), identities, tuple(map(str, stored["assumed_same"]))
+            check_method_name(stored["name"]),
+            identities,
+            check_choice("split", stored.get("split", TEST), SPLITS),
+            tuple(map(str, stored["assumed_same"])),
         )
 
 
-def read_entry(home: Path) -> Entry:
+def read_entry(home: Path, split: str) -> Entry:
     record = read_record(home)
-    scores = {game: dict(_finished_seeds(home, task)) for game, task in TASKS.items()}
-    finished = {game: seeds for game, seeds in scores.items() if seeds}
-    return Entry(record.name, finished, record.assumed_same)
+    if record.split != split:
+        advice = "leave out" if record.split == TEST else "give"
+        raise InputError(
+            f"{home} has results on {record.split}, which cannot join those on {split}: "
+            f"choose another folder, or {advice} --validation"
+        )
+    return Entry(record.name, finished_scores(home, split), split, record.assumed_same)
+
+
+def finished_scores(home: Path, split: str) -> dict[str, dict[int, Score]]:
+    scores = {game: dict(_finished_seeds(home, task)) for game, task in tasks_on(split).items()}
+    return {game: seeds for game, seeds in scores.items() if seeds}
 
 
 def _finished_seeds(home: Path, task: Task) -> Iterator[tuple[int, Score]]:
@@ -150,7 +169,7 @@ def _finished_seeds(home: Path, task: Task) -> Iterator[tuple[int, Score]]:
     deals = list_deals(task.deals, task.rules)
     asked = Summary(task.rules, deals, protocol.SEED, [], {}, protocol.PROTOCOL_VERSION)
     for seed in task.seeds:
-        folder = attempt_folder(home, task, seed) / TEST_FOLDER
+        folder = attempt_folder(home, task, seed) / task.split
         if not (folder / SUMMARY_FILE).exists():
             continue
         check_comparable(folder, summary := read_summary(folder), asked)

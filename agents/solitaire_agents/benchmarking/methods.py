@@ -1,4 +1,4 @@
-"""One seed of a method on a task: its training, its curve, and its games on the test deals."""
+"""One seed of a method on a task: its training, its curve, and its last agent's games."""
 
 import dataclasses
 import inspect
@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from solitaire_agents.benchmarking.entries import assistance_of, assistance_words
-from solitaire_agents.benchmarking.folders import RUN_FOLDER, TEST_FOLDER, copy_results
+from solitaire_agents.benchmarking.folders import RUN_FOLDER, copy_results
 from solitaire_agents.benchmarking.tasks import Task
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.naming import find_named
@@ -118,24 +118,27 @@ class Attempt:
     task: Task
     seed: int
     progress: bool
+    splits: tuple[str, ...]
+    """Those that the last agent plays. Only a reference plays more than its task's own."""
 
     def __str__(self) -> str:
         return f"the method {self.name}, on {self.task.game} with seed {self.seed},"
 
     def __call__(self, folder: Path) -> None:
-        # Evaluate in a temporary folder, since a later yield may replace these test results.
+        # Evaluate in a temporary folder, since a later yield may replace these results.
         with tempfile.TemporaryDirectory() as name:
             if isinstance(self.method, TrainOptions):
                 self._train_by_us(self.method, folder / RUN_FOLDER, Path(name))
             else:
                 with fork_rng(self.seed):
                     self._train_by_the_user(self.method, Path(name))
-            copy_results(Path(name), folder / TEST_FOLDER)
+            for split in self.splits:
+                copy_results(Path(name, split), folder / split)
 
     def _train_by_us(self, method: TrainOptions, run: Path, out: Path) -> None:
         options = _options_for(method, self.task, self.seed)
         train(dataclasses.replace(options, out=run, resume=True), progress=self.progress)
-        self._test(find_agent(f"{as_source(run)}@{LAST}", self.task.rules, self.name), out)
+        self._score(find_agent(f"{as_source(run)}@{LAST}", self.task.rules, self.name), out)
 
     def _train_by_the_user(self, method: Callable[[Task, int], Any], out: Path) -> None:
         curve: dict[int, float] = {}
@@ -147,7 +150,7 @@ class Attempt:
             lineage = _lineage(agent.profile, curve, seconds)
             agent.profile = dataclasses.replace(agent.profile, lineage=lineage)
             if steps >= self.task.steps:
-                self._test(agent, out)
+                self._score(agent, out)
             snapshot, resumed_at = agent.snapshot(), cpu_seconds()
         if not curve:
             raise InputError(f"{self} yielded nothing: it must yield (steps, agent)")
@@ -155,11 +158,12 @@ class Attempt:
         if steps < self.task.steps:
             if with_updated_settings(snapshot, agent.snapshot()) != snapshot:
                 raise InputError(f"{self} changed its agent after the last yield: yield it again")
-            self._test(agent, out)
+            self._score(agent, out)
 
-    def _test(self, agent: Agent, out: Path) -> None:
+    def _score(self, agent: Agent, out: Path) -> None:
         shutil.rmtree(out)  # It may hold the games of an earlier agent.
-        self._win_rate(agent, self.task.deals, out)
+        for split in self.splits:
+            self._win_rate(agent, dataclasses.replace(self.task, split=split).deals, out / split)
 
     def _yielded_by(self, method: Callable[[Task, int], Any]) -> Iterator[object]:
         with users_code(f"{self} failed"):

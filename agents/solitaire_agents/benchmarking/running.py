@@ -19,14 +19,14 @@ from solitaire_agents.benchmarking.methods import (
 )
 from solitaire_agents.benchmarking.references import read_reference, reference_names
 from solitaire_agents.benchmarking.standings import CURVES_FILE, Standings
-from solitaire_agents.benchmarking.tasks import TASKS, Task
+from solitaire_agents.benchmarking.tasks import TASKS, TEST, VALIDATION, Task, tasks_on
 from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
 from solitaire_agents.storage.provenance import free_name, in_words
 from solitaire_agents.workers.dispatch import check_job_options
 from solitaire_agents.workers.identity import changed_error, differences, with_updated_settings
 from solitaire_agents.workers.in_folders import work_in_folders
 from solitaire_agents.workers.progress import progress_bar
-from solitaire_envs.errors import InputError, as_list, as_one_or_more, check_choice
+from solitaire_envs.errors import InputError, as_flag, as_list, as_one_or_more, check_choice
 
 _MOST_IN_A_LIST = 100
 
@@ -36,6 +36,7 @@ def benchmark(
     *,
     tasks: Iterable[str] | str | None = None,
     seeds: Iterable[int] | None = None,
+    validation: bool = False,
     references: Iterable[str] | str | None = None,
     merge: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     out: str | os.PathLike[str] | None = None,
@@ -47,17 +48,17 @@ def benchmark(
 ) -> Standings:
     """Train and score `methods`, by name. docs/benchmark.md has the options."""
     workers = check_job_options(workers, cluster, out, resume)
-    chosen, shipped = _chosen(tasks, seeds), _references(references)
+    split = VALIDATION if as_flag("validation", validation) else TEST
+    chosen, shipped = _chosen(tasks, seeds, split), _references(references, split)
     named = _checked({} if methods is None else methods, list(chosen))
-    merged = _read_entries(_folders_to_merge(merge))
-    games = [task.game for task in chosen]
+    merged = _read_entries(_folders_to_merge(merge), split)
     if out is None and not named:
-        return _standings(merged, shipped, assume_same, games, None)
+        return _standings(merged, shipped, assume_same, list(chosen), None)
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
-        own = _read_entries(folders.method_folders(folder))
+        own = _read_entries(folders.method_folders(folder), split)
         records = {
-            name: _record_for(folder / name, method, own, assume_same)
+            name: _record_for(folder / name, method, split, own, assume_same)
             for name, method in named.items()
         }
         shows_training = progress and workers == 1 and cluster is None
@@ -68,18 +69,18 @@ def benchmark(
             )
             for task, seed in _unfinished(chosen, own.get(folder / name)):
                 place = folders.attempt_folder(folder / name, task, seed)
-                attempts[place] = Attempt(name, method, task, seed, shows_training)
+                attempts[place] = Attempt(name, method, task, seed, shows_training, (split,))
         try:
-            _run_attempts(attempts, workers, cluster, progress)
+            run_attempts(attempts, workers, cluster, progress)
         except BaseException as error:
             error.add_note(resume_advice(folder))
             raise
         if attempts:
-            own = _read_entries(folders.method_folders(folder))
+            own = _read_entries(folders.method_folders(folder), split)
         copies = {folders.place_of_copy(home, folder): home for home in merged}
         merged_before = (home for home in folders.merged_folders(folder) if home not in copies)
-        entries = own | _read_entries(merged_before) | merged
-        standings = _standings(entries, shipped, assume_same, games, folder)
+        entries = own | _read_entries(merged_before, split) | merged
+        standings = _standings(entries, shipped, assume_same, list(chosen), folder)
         for copy, home in copies.items():
             folders.copy_method(home, merged[home], copy)
         standings.save(folder)
@@ -97,24 +98,24 @@ def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
     return folder
 
 
-def _chosen(tasks: Any, seeds: Any) -> dict[Task, list[int]]:
+def _chosen(tasks: Any, seeds: Any, split: str) -> dict[Task, list[int]]:
     games = list(TASKS) if tasks is None else as_one_or_more("tasks", tasks, _MOST_IN_A_LIST)
     asked = None if seeds is None else as_list("seeds", seeds, _MOST_IN_A_LIST)
     if not games or asked == []:
         raise InputError("choose at least one task and one seed")
     chosen = {}
     for game in games:
-        task = TASKS[check_choice("task", game, TASKS)]
+        task = tasks_on(split)[check_choice("task", game, TASKS)]
         for seed in asked or ():
             check_choice("seed", str(seed), list(map(str, task.seeds)))
         chosen[task] = [seed for seed in task.seeds if asked is None or seed in map(int, asked)]
     return chosen
 
 
-def _references(chosen: Any) -> list[Entry]:
-    shipped = reference_names()
+def _references(chosen: Any, split: str) -> list[Entry]:
+    shipped = reference_names(split)
     names = shipped if chosen is None else as_one_or_more("references", chosen, _MOST_IN_A_LIST)
-    return [read_reference(check_choice("reference", name, shipped)) for name in names]
+    return [read_reference(check_choice("reference", name, shipped), split) for name in names]
 
 
 def _checked(methods: object, tasks: list[Task]) -> dict[str, Method]:
@@ -136,8 +137,8 @@ def _folders_to_merge(merge: Any) -> list[Path]:
     return homes
 
 
-def _read_entries(homes: Iterable[Path]) -> dict[Path, Entry]:
-    return {home: folders.read_entry(home) for home in homes}
+def _read_entries(homes: Iterable[Path], split: str) -> dict[Path, Entry]:
+    return {home: folders.read_entry(home, split) for home in homes}
 
 
 def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[tuple[Task, int]]:
@@ -147,19 +148,19 @@ def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[
 
 
 def _record_for(
-    home: Path, method: Method, entries: Mapping[Path, Entry], assume_same: bool
+    home: Path, method: Method, split: str, entries: Mapping[Path, Entry], assume_same: bool
 ) -> MethodRecord:
     """What a method's folder is to say. Refuse to add seeds to those of a method that differs."""
     identity = identity_of_method(method)
     if home not in entries or not entries[home].scores:
-        return MethodRecord(home.name, (identity,))
+        return MethodRecord(home.name, (identity,), split)
     record = folders.read_record(home)
     if not (changes := differences(record.identities, identity)):
         return record
     if not assume_same:
         raise changed_error(f"the method {home.name}", home, changes)
     assumed_same = tuple(dict.fromkeys([*record.assumed_same, *changes]))
-    return MethodRecord(home.name, (*record.identities, identity), assumed_same)
+    return MethodRecord(home.name, (*record.identities, identity), split, assumed_same)
 
 
 @contextlib.contextmanager
@@ -188,7 +189,7 @@ def _set_aside_unfinished_runs(home: Path, entry: Entry) -> None:
             run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
 
 
-def _run_attempts(
+def run_attempts(
     attempts: Mapping[Path, Attempt], workers: int, cluster: str | None, progress: bool
 ) -> None:
     for folder in attempts:
@@ -202,7 +203,7 @@ def _standings(
     entries: Mapping[Path, Entry],
     shipped: Sequence[Entry],
     assume_same: bool,
-    games: list[str],
+    tasks: list[Task],
     out: Path | None,
 ) -> Standings:
     """Join the folders of each method. A namesake gets its folder's name as a suffix."""
@@ -224,11 +225,11 @@ def _standings(
         name = next((name for name in changes if assume_same or not changes[name]), None)
         if name is None:
             name = free_name(entry.name, home.parent, [*joined, *reference_names()])
-            joined[name], records[name] = Entry(name, {}), record
+            joined[name], records[name] = Entry(name, {}, entry.split), record
             for other, found in changes.items():
                 notes.append(f"{name} is not {other}, unless you assume_same: {in_words(found)}.")
         entry = dataclasses.replace(
             entry, assumed_same=(*entry.assumed_same, *changes.get(name, ()))
         )
         joined[name] = joined[name].joined_by(entry, home)
-    return Standings(list(joined.values()), out, games, notes)
+    return Standings(list(joined.values()), out, tasks, notes)

@@ -1,6 +1,5 @@
 """What `benchmark` returns: one table across the tasks, and each task's `Results`."""
 
-import dataclasses
 import itertools
 import math
 import os
@@ -11,13 +10,12 @@ from typing import NamedTuple
 
 from solitaire_agents.benchmarking.entries import Entry, ceiling_of
 from solitaire_agents.benchmarking.references import reference_names
-from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION
+from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, TEST, Task, tasks_on
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
 from solitaire_agents.evaluation.reports.results import Results
 from solitaire_agents.evaluation.reports.words import INTERVAL, percent
 from solitaire_agents.evaluation.scoreboard import Difference
-from solitaire_agents.evaluation.scores import Score
 from solitaire_agents.evaluation.statistics import Interval
 from solitaire_agents.storage.files import write_unless_open
 from solitaire_agents.storage.lineage import Lineage
@@ -26,7 +24,6 @@ from solitaire_envs.errors import check_choice, one_line
 from solitaire_envs.text.deals import list_deals
 
 CURVES_FILE = "curves.pdf"
-_TITLE = f"Benchmark version {TASKS_VERSION}"
 _LEGEND = (
     f"A cell is the last agent's win rate in percent, with its {INTERVAL} over seeds and deals.",
     "The ceiling counts every deal that the solver, which sees the stock, has not proved lost.",
@@ -51,15 +48,21 @@ class Standings(Mapping[str, Results]):
         self,
         entries: Sequence[Entry],
         folder: Path | None = None,
-        games: Iterable[str] = TASKS,
+        tasks: Iterable[Task] = TASKS.values(),
         caveats: Iterable[str] = (),
     ) -> None:
         self.places, self.folder = _ranked(entries), folder
-        self._games, self._caveats = list(games), list(caveats)
+        self._tasks, self._caveats = {task.game: task for task in tasks}, list(caveats)
+        first = next(iter(self._tasks.values()))
+        self._split = first.split
+        self._title = f"Benchmark version {TASKS_VERSION}, on {first.deals}"
+        if first.split != TEST:
+            self._title += ": for tuning, and not to be published as its result"
 
     def __getitem__(self, game: str) -> Results:
-        rules, scores, groups = TASKS[game].rules, [], {}
-        deals = list_deals(TASKS[game].deals, rules)
+        task = tasks_on(self._split)[game]
+        rules, scores, groups = task.rules, [], {}
+        deals = list_deals(task.deals, rules)
         caveats = []
         for entry in (place.entry for place in self.places if game in place.entry.scores):
             seeds = sorted(entry.scores[game].items())
@@ -67,7 +70,9 @@ class Standings(Mapping[str, Results]):
             if len(seeds) > 1:
                 groups[entry.name] = names
             for name, (_, score) in zip(names, seeds, strict=True):
-                scores.append(_as_member(score, name if len(seeds) > 1 else entry.name, entry))
+                # `Results` groups runs by their recipe, so each entry gets its own.
+                recipe = score.profile.recipe and entry.name
+                scores.append(score.renamed(name if len(seeds) > 1 else entry.name, recipe=recipe))
             caveats += [
                 f"{entry.name} falls short: {reason}." for reason in entry.shortfalls_in(game)
             ]
@@ -77,13 +82,13 @@ class Standings(Mapping[str, Results]):
         )
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._games)
+        return iter(self._tasks)
 
     def __contains__(self, game: object) -> bool:
-        return game in self._games
+        return game in self._tasks
 
     def __len__(self) -> int:
-        return len(self._games)
+        return len(self._tasks)
 
     def difference(self, first: str, second: str) -> Difference:
         """The paired difference between two methods' overall scores."""
@@ -93,30 +98,30 @@ class Standings(Mapping[str, Results]):
         return entries[first].difference(entries[second])
 
     def __repr__(self) -> str:
-        return "\n".join([_TITLE, self._table().text(), "", *self._notes()])
+        return "\n".join([self._title, self._table().text(), "", *self._notes()])
 
     def to_markdown(self) -> str:
         notes = (f"{escape_markdown(note)}\n" for note in self._notes())
-        return "\n".join([f"**{_TITLE}**\n", self._table().markdown(), *notes])
+        return "\n".join([f"**{self._title}**\n", self._table().markdown(), *notes])
 
     def to_latex(self) -> str:
         """A tabular for the booktabs package."""
-        return self._table().latex([f"{_TITLE}.", *self._notes()])
+        return self._table().latex([f"{self._title}.", *self._notes()])
 
     def to_csv(self) -> str:
         """A row for each method and task, and for each overall score, with unrounded numbers."""
         rows: list[dict[str, object]] = []
         for entry, rank, overall in self.places:
-            about = {"method": entry.name, "help": _help(entry), "version": TASKS_VERSION}
-            about |= {"network": entry.networks, "assumed_same": "; ".join(entry.assumed_same)}
+            about: dict[str, object] = {"method": entry.name, "network": entry.networks}
+            about |= {"help": _help(entry), "version": TASKS_VERSION, "split": self._split}
+            about["assumed_same"] = "; ".join(entry.assumed_same)
             for game in self:
                 if (row := entry.row(game)) is not None:
                     numbers = {"task": game, "score": row.win_rate, **row.interval._asdict()}
+                    numbers |= {"seeds": len(entry.scores[game]), **_cost(entry, game)}
+                    numbers["ceiling"] = ceiling_of(game, self._split)
                     short = "; ".join(entry.shortfalls_in(game))
-                    more = {"seeds": len(entry.scores[game]), "ceiling": ceiling_of(game)}
-                    rows.append(
-                        about | numbers | more | _cost(entry, game) | {"falls_short": short}
-                    )
+                    rows.append(about | numbers | {"falls_short": short})
             numbers = {"score": overall[0], **overall[1]._asdict()} if overall else {}
             short = "; ".join(entry.shortfalls())
             rows.append(about | {"task": "overall", **numbers, "falls_short": short, "rank": rank})
@@ -151,11 +156,11 @@ class Standings(Mapping[str, Results]):
                     row[title] = _cell(scored.win_rate, scored.interval) + mark
                 row.setdefault(title, "")
             rows.append(row)
-        ceilings = {title: _points(ceiling_of(game)) for game, title in titles.items()}
+        ceilings = {title: _points(ceiling_of(game, self._split)) for game, title in titles.items()}
         budgets = {title: f"{TASKS[game].steps:,}" for game, title in titles.items()}
         rows += [{"method": "ceiling"} | ceilings, {"method": "env steps"} | budgets]
         pairs = enumerate(itertools.pairwise(row.get("help") for row in rows), start=1)
-        return Table(_TITLE, rows, [place for place, (above, own) in pairs if above != own])
+        return Table(self._title, rows, [place for place, (above, own) in pairs if above != own])
 
     def _notes(self) -> Iterator[str]:
         yield from _LEGEND
@@ -201,14 +206,6 @@ def _cost(entry: Entry, game: str) -> dict[str, float | None]:
     seconds = statistics.fmean(lineage.cpu_seconds for lineage in lineages)
     steps = statistics.fmean(lineage.env_steps for lineage in lineages)
     return {"env_steps": round(steps), "cpu_seconds": seconds or None}
-
-
-def _as_member(score: Score, name: str, entry: Entry) -> Score:
-    """A seed's score, renamed. `Results` groups runs by recipe, so each entry gets its own."""
-    if (lineage := score.profile.lineage) and lineage.recipe:
-        lineage = dataclasses.replace(lineage, recipe=entry.name)
-    profile = dataclasses.replace(score.profile, name=name, lineage=lineage)
-    return dataclasses.replace(score, profile=profile)
 
 
 def _assumed_same(entry: Entry) -> list[str]:

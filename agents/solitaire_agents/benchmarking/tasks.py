@@ -1,12 +1,14 @@
 """The benchmark's tasks. Once released, a version never changes: a change needs a new one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
 from solitaire_envs import Rules
 from solitaire_envs.rules.games import env_id_of, find_rules
 
-TASKS_VERSION = 1
+TASKS_VERSION = 2
+TEST, VALIDATION = SPLITS = ("test", "validation")
 _POINTS = 8
 
 
@@ -17,8 +19,12 @@ class Task:
     """The budget of env steps, for each seed."""
     seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
     curve_deals: str = "validation:200"
-    deals: str = "test:1000"
-    """Only the last agent plays these."""
+    split: str = TEST
+
+    @property
+    def deals(self) -> str:
+        """Those that give the score. Only the last agent plays them."""
+        return f"{self.split}:1000"
 
     @property
     def rules(self) -> Rules:
@@ -38,8 +44,15 @@ class Task:
 _BUDGETS = {
     "mount_olympus": 786_432,
     "castle_mount": 786_432,
-    "mount_olympus_small": 393_216,
+    "mount_olympus_two_suits": 393_216,
     "castle_mount_small": 393_216,
     "castle_mount_tiny": 196_608,
 }
-TASKS = MappingProxyType({game: Task(game, steps) for game, steps in _BUDGETS.items()})
+
+
+def tasks_on(split: str) -> Mapping[str, Task]:
+    tasks = {game: Task(game, steps, split=split) for game, steps in _BUDGETS.items()}
+    return MappingProxyType(tasks)
+
+
+TASKS = tasks_on(TEST)

@@ -39,6 +39,8 @@ class Options(ResumeOptions):
     """The games to enter and to show. Without it, all five, which a rank needs."""
     seeds: tuple[int, ...] | None = None
     """Some of the seeds 0 to 4. Without it, all five, which a rank needs."""
+    validation: bool = False
+    """Score on validation:1000, and play no test deal. Use it while you tune."""
     references: tuple[str, ...] | None = None
     """Which of our references to show. Without it, all of them."""
     merge: tuple[Path, ...] = ()
@@ -52,6 +54,7 @@ def run(options: Options) -> None:
         _methods(options),
         tasks=options.tasks,
         seeds=options.seeds,
+        validation=options.validation,
         references=options.references,
         merge=options.merge,
         out=options.out,

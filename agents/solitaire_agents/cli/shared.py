@@ -50,7 +50,7 @@ class ReportOptions:
     groups: tuple[str, ...] = ()
     """Agents that differ only in seed, each group as NAME=AGENT,AGENT. Run folders need none."""
     solved: Path | None = None
-    """A file from `solve --out`, to give a ceiling on deals other than test."""
+    """A file from `solve --out`, to give a ceiling on deals whose verdicts do not ship."""
     latex: Path | None = None
     """A new .tex file for the win rates, as a booktabs table."""
     curves: Path | None = None

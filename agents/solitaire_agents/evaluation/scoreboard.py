@@ -148,10 +148,8 @@ def curves_of(row: Row) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None:
 
 
 def _reworded(score: Score, new_name: Callable[[str], str]) -> Score:
-    if lineage := score.profile.lineage:
-        lineage = dataclasses.replace(lineage, teachers=tuple(map(new_name, lineage.teachers)))
-    profile = dataclasses.replace(score.profile, name=new_name(score.name), lineage=lineage)
-    return dataclasses.replace(score, profile=profile)
+    teachers = score.profile.lineage.teachers if score.profile.lineage else ()
+    return score.renamed(new_name(score.name), teachers=tuple(map(new_name, teachers)))
 
 
 def _with_deals_seen(score: Score, rules: Rules, deals: list[int]) -> Score:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,8 +42,9 @@ class Score:
     def name(self) -> str:
         return self.profile.name
 
-    def renamed(self, name: str) -> "Score":
-        return replace(self, profile=replace(self.profile, name=name))
+    def renamed(self, name: str, **of_its_lineage: Any) -> "Score":
+        lineage = self.profile.lineage and replace(self.profile.lineage, **of_its_lineage)
+        return replace(self, profile=replace(self.profile, name=name, lineage=lineage))
 
     @property
     def won(self) -> Wins:

@@ -19,7 +19,6 @@ from solitaire_envs.text.saved_games import GAMES_FILE, SavedGame, read_games
 
 _PAUSE_SECONDS = 2.0  # On the first position and the last.
 _LONGEST_NAME = 24
-_IN_A_BENCHMARK = ("*/*/seed-*/test", "*/seed-*/test", "seed-*/test", "merged/*/*/*/seed-*/test")
 SEES_THE_STOCK = " (sees the stock)"
 ENDINGS = {
     "won": "won",
@@ -59,9 +58,8 @@ def locate_games(path: Path) -> Path:
     run = path.parent if player_of_seed(path) else path
     if (run / EVALUATION_FOLDER).is_dir():
         return run / EVALUATION_FOLDER
-    for pattern in _IN_A_BENCHMARK:
-        if within := sorted(path.glob(pattern)):
-            raise InputError(f"{path} is a benchmark: give one seed's games, such as {within[0]}")
+    if within := min(path.glob(f"**/seed-*/*/{GAMES_FILE}"), default=None):
+        raise InputError(f"{path} is a benchmark: give one seed's games, such as {within.parent}")
     return path
 
 

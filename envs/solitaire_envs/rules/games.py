@@ -22,6 +22,7 @@ CASTLE_MOUNT = Rules(name="castle_mount", decks=3, piles=12, dealt=12)
 BENCHMARK_GAMES = (MOUNT_OLYMPUS, CASTLE_MOUNT)
 SMALL_GAMES = (
     dataclasses.replace(MOUNT_OLYMPUS, name="mount_olympus_small", decks=1, piles=6),
+    dataclasses.replace(MOUNT_OLYMPUS, name="mount_olympus_two_suits", suits=2, piles=5),
     Rules(name="castle_mount_small", decks=1, piles=8, dealt=6),
     Rules(name="castle_mount_tiny", decks=1, piles=6, dealt=4, suits=2),
 )

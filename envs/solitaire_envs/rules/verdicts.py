@@ -1,4 +1,4 @@
-"""The solver's verdicts on the `test` deals, which ship with the package.
+"""The solver's verdicts on `test` and `validation:1000`, which ship with the package.
 
 The solver sees the stock, so in Mount Olympus these are more than a fair player can reach.
 """

@@ -67,13 +67,13 @@ def _part(text: str, rules: Rules) -> Iterable[int]:
 
 
 def _winnable_test_deals(rules: Rules) -> list[int]:
-    verdicts = known_verdicts(rules)
-    if len(verdicts) < len(NAMED_SETS["test"]):
+    verdicts, test = known_verdicts(rules), NAMED_SETS["test"]
+    if not all(deal in verdicts for deal in test):
         raise InputError(
             "test-winnable is known only for the built-in games under their default options: "
             "run `solitaire-rl solve --deals test --out FILE`, and give that file as the deals"
         )
-    return [deal for deal, known in verdicts.items() if known.verdict == "won"]
+    return [deal for deal in test if verdicts[deal].verdict == "won"]
 
 
 def _read_file(path: str | os.PathLike[str], rules: Rules) -> Iterator[int]:
