@@ -307,6 +307,7 @@ def test_a_table_has_only_what_was_asked_for_and_says_what_each_method_cost():
     assert {place.entry.name for place in standings.places} == {"lr=0.001", *chosen}
     assert "| method | network | help | Castle tiny |" in standings.to_markdown()
     assert standings.to_latex().count("midrule") == 3
+    assert "{tabular}{lllr}" in standings.to_latex()
     mine, theirs = (rows_of(standings, name)[GAME] for name in ("lr=0.001", "ppo-mlp"))
     assert (mine["env_steps"], theirs["env_steps"], theirs["network"]) == ("7", "196608", "mlp")
     assert float(mine["cpu_seconds"]) >= 0.05

@@ -28,7 +28,7 @@ _LATEX_ESCAPES = str.maketrans(
 )
 _LATEX_LIGATURE = re.compile(r"([-,'`!?])(?=[-,'`])")
 _LEAST_NOTE_WIDTH = 50  # In letters.
-_FIGURE = re.compile(r"[\d.,%]*( to [\d.,%]+)?")
+_FIGURE = re.compile(r"[\d.,%]*( (to |±)[\d.,%]+\*?)?")
 
 
 @dataclass(frozen=True)
