@@ -8,7 +8,7 @@ from solitaire_agents import SB3Policy, SB3VecEnv, evaluate
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--game", default="mount_olympus")
-parser.add_argument("--steps", type=int, default=800_000)
+parser.add_argument("--steps", type=int, default=700_000)
 parser.add_argument("--deals", default="209000-209999")
 args = parser.parse_args()
 

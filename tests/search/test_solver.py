@@ -103,7 +103,7 @@ def test_a_bad_limit_is_named(limit, cause):
 @pytest.mark.parametrize("rules", [CASTLE_MOUNT, MOUNT_OLYMPUS])
 def test_the_shipped_verdicts_are_the_ones_that_the_solver_gives_now(rules):
     verdicts = known_verdicts(rules)
-    assert list(verdicts) == list(NAMED_SETS["test"])
+    assert list(verdicts) == [*NAMED_SETS["test"], *NAMED_SETS["validation"][:1000]]
     restarted = next(deal for deal in verdicts if 110_000 < verdicts[deal].positions < 200_000)
     easy = [deal for deal, known in verdicts.items() if known.positions < 20_000][:3]
     for deal in [restarted, *easy]:
