@@ -106,7 +106,7 @@ def test_the_references_are_whole_small_and_shown_at_once(command):
     shipped = shipped_entries() + shipped_entries("validation")
     assert {entry.name for entry in shipped} == set(remaking()["METHODS"])
     assert [list(entry.shortfalls()) for entry in shipped] == [[]] * len(shipped)
-    assert sum(file.stat().st_size for file in references.FOLDER.rglob("*.npz")) < 2_000_000
+    assert sum(file.stat().st_size for file in references.FOLDER.rglob("*.npz")) < 1_000_000
     printed = command("benchmark")
     assert all(f"\n{entry.name} " in printed for entry in shipped)
     assert not list(Path().iterdir())
