@@ -295,5 +295,7 @@ def test_the_report_of_a_folder_that_has_moved_is_a_plain_message(command):
 def test_a_benchmark_says_which_folder_has_its_games(refusal):
     shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/benchmark-v1.zip", "bench")
     games = Path("bench/mine/castle_mount_tiny/seed-0/test")
-    for folder in ("bench", "bench/mine"):
+    for folder in ("bench", "bench/mine", games.parent):
         assert refusal(f"play --saved {folder}").endswith(f"such as {games}")
+    Path("bench/mine/method.json").unlink()
+    assert "benchmark" not in refusal("play --saved bench")

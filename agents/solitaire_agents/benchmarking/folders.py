@@ -88,6 +88,12 @@ def merged_folders(out: Path) -> list[Path]:
     return [file.parent for file in sorted(out.glob(f"{MERGED_FOLDER}/*/*/{METHOD_FILE}"))]
 
 
+def in_a_benchmark(folder: Path) -> bool:
+    """Whether this is a benchmark's folder, or any folder of one of its methods."""
+    has_methods = bool(method_folders(folder) or merged_folders(folder))
+    return has_methods or any((above / METHOD_FILE).exists() for above in folder.parents)
+
+
 def place_of_copy(home: Path, out: Path) -> Path:
     """It differs for another folder, and for another method that has since taken this one."""
     source = home.resolve()
@@ -143,7 +149,7 @@ def read_record(home: Path) -> MethodRecord:
         return MethodRecord(
             check_method_name(stored["name"]),
             identities,
-            check_choice("split", stored.get("split", TEST), SPLITS),
+            check_choice("split", stored["split"], SPLITS),
             tuple(map(str, stored["assumed_same"])),
         )
 

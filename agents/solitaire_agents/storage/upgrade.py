@@ -8,7 +8,7 @@
 | run folder 4 | chosen starts, a learner's whole `trained_with` and source, `rollout_finalists` |
 | results 1 | a lineage for each agent |
 | results 2 | our facts apart from the user's, and an agent's identity in full |
-| benchmark folder 1 | a method's identity in full |
+| benchmark folder 1 | a method's identity in full, and its split |
 | a callback's .zip, up to run folder 3 | a policy that is described in plain data |
 """
 
@@ -260,6 +260,7 @@ def _with_facts_apart(profile: Stored) -> Stored:
 
 def method(stored: Stored) -> Stored:
     """A method.json. Its identities were digests of bytecode, which compare only to each other."""
+    stored = {"split": "test"} | stored
     if stored["version"] > 1:
         return stored
     records = [{BYTECODE: f"#{digest}"} for digest in stored["identities"]]

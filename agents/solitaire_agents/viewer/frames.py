@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from solitaire_agents.benchmarking.folders import in_a_benchmark
 from solitaire_agents.storage.games import start_of
 from solitaire_agents.storage.runs import EVALUATION_FOLDER, runs_in_group
 from solitaire_agents.storage.summary import REPORT_FILE, SUMMARY_FILE, read_summary, results_folder
@@ -58,7 +59,7 @@ def locate_games(path: Path) -> Path:
     run = path.parent if player_of_seed(path) else path
     if (run / EVALUATION_FOLDER).is_dir():
         return run / EVALUATION_FOLDER
-    if within := min(path.glob(f"**/seed-*/*/{GAMES_FILE}"), default=None):
+    if in_a_benchmark(path) and (within := min(path.rglob(GAMES_FILE), default=None)):
         raise InputError(f"{path} is a benchmark: give one seed's games, such as {within.parent}")
     return path
 
