@@ -91,7 +91,8 @@ def learn(env_id, steps, seed):
     native = gym.make_vec(env_id, NUM_ENVS, autoreset_mode="SameStep", **options)
     envs = MaskInObservation(native, "tianshou")
     tuned = WITH_A_STOCK if native.unwrapped.rules.stock else WITH_NO_STOCK
-    player, network = ActorCritic(envs), ActorCritic(envs, finalists=FINALISTS)
+    player = ActorCritic(envs)
+    network = ActorCritic(envs, finalists=FINALISTS, dueling=True)
     network.load_state_dict(player.state_dict(), assign=True)  # They now share their weights.
     policy = MaskedPolicy(model=ActionValues(network), action_space=envs.single_action_space)
     rounds = max(steps // BATCH // CHECKS, 1) * CHECKS

@@ -14,6 +14,7 @@ from own_networks import Ahead, Flat
 from solitaire_agents import ActorCritic, SB3VecEnv, evaluate, load_agent
 from solitaire_agents.cli import parse
 from solitaire_agents.cli.play import gather
+from solitaire_agents.networks.moves.move_network import PREFERENCE_HEAD
 from solitaire_envs import Game, MaskInObservation, sample_actions
 from solitaire_envs.errors import InputError
 
@@ -179,6 +180,19 @@ def test_a_move_off_the_shortlist_is_passed_over_and_pulls_on_no_weight():
     lowest = returns.where(masks & ~is_off, torch.inf).amin(1, keepdim=True)
     gaps = (lowest - returns)[is_off]
     assert 0.1 < gaps.min() <= gaps.max() < 0.2
+
+
+def test_dueling_q_values_rank_the_moves_as_the_logits_do_and_train_the_preferences():
+    envs, observations, masks = under_way("CastleMount-v0")
+    plain = ActorCritic(envs, init="pretrained-v3")
+    dueling = ActorCritic(envs, init="pretrained-v3", dueling=True)
+    logits = plain(observations, masks)[0]
+    assert torch.equal(dueling(observations, masks)[0], logits)
+    for network in (plain, dueling):
+        q_values = network.action_values(observations, masks)
+        assert torch.equal(q_values.argmax(1), logits.argmax(1)) == (network is dueling)
+        q_values[masks].sum().backward()
+        assert network.module.heads.bias.grad[PREFERENCE_HEAD].bool() == (network is dueling)
 
 
 def test_a_state_dict_that_names_no_reward_loads_and_plays_as_it_did():

@@ -144,7 +144,7 @@ class ActorCritic(torch.nn.Module, Network):
         """The return that is expected from each action, of shape (n, actions)."""
         moves, allowed = self.score_observations(observations, masks)
         returns, rows = moves.returns, self.as_tensor(moves.rows)
-        if not self.reads_afterstates:  # As in a duelling network, a logit is an advantage.
+        if not self.reads_afterstates:  # As in a dueling network, a logit is an advantage.
             counts = self.as_tensor(np.bincount(moves.rows)[moves.rows])
             means = sum_by_row(moves.logits / counts, rows, len(allowed))
             returns = returns + moves.logits - means[rows]

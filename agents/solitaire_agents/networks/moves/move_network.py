@@ -23,7 +23,7 @@ from solitaire_envs.engine.compiling import kernel
 from solitaire_envs.engine.episode import SettingsArray
 from solitaire_envs.engine.records import MAX_ACTIONS, Flags, Positions, Rows
 from solitaire_envs.engine.rewards import SHAPED_REWARD, score
-from solitaire_envs.errors import as_whole
+from solitaire_envs.errors import as_flag, as_whole
 from solitaire_envs.game.setup import Setup
 
 _HIDDEN = 64
@@ -44,11 +44,17 @@ class MoveNetwork(PortableNetwork):
     observation = "cards"
     reads_afterstates = True
 
-    def __init__(self, setup: Setup, sweeps: int = 0, finalists: int = MAX_ACTIONS) -> None:
-        """Of a state's moves, the second stage scores the first stage's best `finalists`."""
+    def __init__(
+        self, setup: Setup, sweeps: int = 0, finalists: int = MAX_ACTIONS, dueling: bool = False
+    ) -> None:
+        """Of a state's moves, the second stage scores the first stage's best `finalists`.
+
+        With `dueling`, Q includes each move's preference, so that Q-learning trains that too.
+        """
         super().__init__(setup)
         self._sweeps = as_whole("sweeps", sweeps, 0, _MOST_SWEEPS)
         self._finalists = as_whole("finalists", finalists, 1, MAX_ACTIONS)
+        self._is_dueling = as_flag("dueling", dueling)
 
     @staticmethod
     def default_options(rules: Rules) -> dict[str, Any]:
@@ -145,6 +151,8 @@ class MoveNetwork(PortableNetwork):
             + _IDLE_GAIN * biases[:, 1] * layers.as_tensor(idle)
         )
         logits = _LOGIT_GAIN * preferences + _VALUE_IN_LOGIT * layers.detach(values)
+        if self._is_dueling:
+            values = values + _LOGIT_GAIN / _VALUE_IN_LOGIT * preferences
         return ScoredMoves(rows, actions, logits, values - layers.as_tensor(scores))
 
     def _values(self, heads: Array, afterstates: Positions) -> Array:
