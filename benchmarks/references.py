@@ -22,7 +22,7 @@ from solitaire_agents.benchmarking import references
 from solitaire_agents.benchmarking.entries import Entry
 from solitaire_agents.benchmarking.folders import attempt_folder, finished_scores
 from solitaire_agents.benchmarking.methods import Attempt
-from solitaire_agents.benchmarking.running import run_attempts
+from solitaire_agents.benchmarking.running import run_attempts, unfinished_seeds
 from solitaire_agents.benchmarking.tasks import SPLITS
 from solitaire_agents.cli.flags import Positional, read_flags
 from solitaire_agents.networks.spec import NETWORKS
@@ -62,15 +62,16 @@ class Options:
     workers: int = 1
 
 
-def remake(name, out, games=TASKS, seeds=range(5), workers=1):
+def remake(name, out, games=TASKS, seeds=None, workers=1):
     """Its entry on each split."""
     method = METHODS[check_choice("reference", name, METHODS)]
-    finished, attempts = finished_scores(out, SPLITS[-1]), {}
-    for task in map(TASKS.get, games):
-        for seed in [0] if name in BASELINES else seeds:
-            if seed not in finished.get(task.game, {}):
-                folder = attempt_folder(out, task, seed)
-                attempts[folder] = Attempt(name, method, task, seed, False, SPLITS)
+    seeds = [0] if name in BASELINES else seeds
+    chosen = {task: seeds or task.seeds for task in map(TASKS.get, games)}
+    finished = Entry(name, finished_scores(out, SPLITS[-1]))  # That split is saved last.
+    attempts = {
+        attempt_folder(out, task, seed): Attempt(name, method, task, seed, False, SPLITS)
+        for task, seed in unfinished_seeds(chosen, finished)
+    }
     run_attempts(attempts, workers, cluster=None, progress=True)
     return [Entry(name, finished_scores(out, split), split) for split in SPLITS]
 

@@ -82,7 +82,7 @@ def rows_of(standings, method):
 
 
 def shipped_entries(split="test"):
-    return [references.read_reference(name, split) for name in references.reference_names(split)]
+    return [references.read_reference(name, split) for name in references.reference_names()]
 
 
 def remaking():
@@ -104,7 +104,7 @@ def test_version_2_of_the_tasks_never_changes():
 
 def test_the_references_are_whole_small_and_shown_at_once(command):
     shipped = shipped_entries() + shipped_entries("validation")
-    assert {entry.name for entry in shipped} == set(remaking()["METHODS"])
+    assert [entry.name for entry in shipped] == sorted(remaking()["METHODS"]) * 2
     assert [list(entry.shortfalls()) for entry in shipped] == [[]] * len(shipped)
     assert sum(file.stat().st_size for file in references.FOLDER.rglob("*.npz")) < 1_000_000
     printed = command("benchmark")

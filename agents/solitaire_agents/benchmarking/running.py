@@ -67,7 +67,7 @@ def benchmark(
             stack.enter_context(
                 _recorded(folder / name, records[name], method, own.get(folder / name))
             )
-            for task, seed in _unfinished(chosen, own.get(folder / name)):
+            for task, seed in unfinished_seeds(chosen, own.get(folder / name)):
                 place = folders.attempt_folder(folder / name, task, seed)
                 attempts[place] = Attempt(name, method, task, seed, shows_training, (split,))
         try:
@@ -113,7 +113,7 @@ def _chosen(tasks: Any, seeds: Any, split: str) -> dict[Task, list[int]]:
 
 
 def _references(chosen: Any, split: str) -> list[Entry]:
-    shipped = reference_names(split)
+    shipped = reference_names()
     names = shipped if chosen is None else as_one_or_more("references", chosen, _MOST_IN_A_LIST)
     return [read_reference(check_choice("reference", name, shipped), split) for name in names]
 
@@ -141,7 +141,9 @@ def _read_entries(homes: Iterable[Path], split: str) -> dict[Path, Entry]:
     return {home: folders.read_entry(home, split) for home in homes}
 
 
-def _unfinished(chosen: dict[Task, list[int]], entry: Entry | None) -> Iterator[tuple[Task, int]]:
+def unfinished_seeds(
+    chosen: dict[Task, list[int]], entry: Entry | None
+) -> Iterator[tuple[Task, int]]:
     for task, seeds in chosen.items():
         finished = entry.scores.get(task.game, {}) if entry else {}
         yield from ((task, seed) for seed in seeds if seed not in finished)
@@ -184,7 +186,7 @@ def _recorded(
 
 def _set_aside_unfinished_runs(home: Path, entry: Entry) -> None:
     """Move a changed method's unfinished runs away: a resume would keep the old settings."""
-    for task, seed in _unfinished({task: list(task.seeds) for task in TASKS.values()}, entry):
+    for task, seed in unfinished_seeds({task: list(task.seeds) for task in TASKS.values()}, entry):
         if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
             run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
 

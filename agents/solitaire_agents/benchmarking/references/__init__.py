@@ -14,8 +14,8 @@ from solitaire_agents.storage.provenance import read_profile
 FOLDER = Path(__file__).parent
 
 
-def reference_names(split: str = TEST) -> list[str]:
-    return sorted(file.stem for file in (FOLDER / split).glob("*.npz"))
+def reference_names() -> list[str]:
+    return sorted(file.stem for file in (FOLDER / TEST).glob("*.npz"))
 
 
 def read_reference(name: str, split: str = TEST) -> Entry:
