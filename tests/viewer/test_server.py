@@ -292,10 +292,13 @@ def test_the_report_of_a_folder_that_has_moved_is_a_plain_message(command):
     assert client.get("/report").text.startswith("out holds no results")
 
 
-def test_a_benchmark_says_which_folder_has_its_games(refusal):
+def test_a_benchmark_says_which_folder_has_its_games(refusal, monkeypatch):
     shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/benchmark-v1.zip", "bench")
     games = Path("bench/mine/castle_mount_tiny/seed-0/test")
     for folder in ("bench", "bench/mine", games.parent):
         assert refusal(f"play --saved {folder}").endswith(f"such as {games}")
+    with monkeypatch.context() as inside:
+        inside.chdir(games.parents[1])
+        assert refusal("play --saved seed-0").endswith(f"such as {Path('seed-0/test')}")
     Path("bench/mine/method.json").unlink()
     assert "benchmark" not in refusal("play --saved bench")

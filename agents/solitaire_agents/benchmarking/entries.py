@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solitaire_agents.benchmarking.tasks import TASKS, TEST, tasks_on
+from solitaire_agents.benchmarking.tasks import TASKS, TEST, Task, tasks_on
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.groups import Group
 from solitaire_agents.evaluation.protocol import forbidden_uses
@@ -111,13 +111,12 @@ class Entry:
 
 def _weights(split: str) -> list[float]:
     """Of each task's win rate in the overall score."""
-    return [1 / (len(TASKS) * ceiling_of(game, split)) for game in TASKS]
+    return [1 / (len(TASKS) * ceiling_of(task)) for task in tasks_on(split).values()]
 
 
 @functools.cache
-def ceiling_of(game: str, split: str) -> float:
+def ceiling_of(task: Task) -> float:
     """The share of a task's deals that the solver has not proved lost. No entry can move it."""
-    task = tasks_on(split)[game]
     return find_ceiling(task.rules, list_deals(task.deals, task.rules), {}).high
 
 

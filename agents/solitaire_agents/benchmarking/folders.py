@@ -74,6 +74,21 @@ def method_folders(folder: Path) -> list[Path]:
     return [file.parent for file in files]
 
 
+def merged_folders(out: Path) -> list[Path]:
+    """The methods that a merge has copied into `out`, so that `out` can be merged in its turn."""
+    return [file.parent for file in sorted(out.glob(f"{MERGED_FOLDER}/*/*/{METHOD_FILE}"))]
+
+
+def own_and_merged_folders(folder: Path) -> list[Path]:
+    return method_folders(folder) + merged_folders(folder)
+
+
+def in_a_benchmark(folder: Path) -> bool:
+    """Whether this is a benchmark's folder, or any folder of one of its methods."""
+    is_in_a_method = any((above / METHOD_FILE).exists() for above in folder.resolve().parents)
+    return is_in_a_method or bool(own_and_merged_folders(folder))
+
+
 def copy_results(source: Path, target: Path) -> None:
     """Copy a results folder. Its summary goes last, so that an unfinished copy does not count."""
     target.mkdir(parents=True, exist_ok=True)
@@ -81,17 +96,6 @@ def copy_results(source: Path, target: Path) -> None:
     for name in (GAMES_FILE, REPORT_FILE, "table.md", "table.csv", SUMMARY_FILE):
         if (source / name).exists():
             write_atomically(target / name, (source / name).read_bytes())
-
-
-def merged_folders(out: Path) -> list[Path]:
-    """The methods that a merge has copied into `out`, so that `out` can be merged in its turn."""
-    return [file.parent for file in sorted(out.glob(f"{MERGED_FOLDER}/*/*/{METHOD_FILE}"))]
-
-
-def in_a_benchmark(folder: Path) -> bool:
-    """Whether this is a benchmark's folder, or any folder of one of its methods."""
-    has_methods = bool(method_folders(folder) or merged_folders(folder))
-    return has_methods or any((above / METHOD_FILE).exists() for above in folder.parents)
 
 
 def place_of_copy(home: Path, out: Path) -> Path:

@@ -92,8 +92,7 @@ def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
         return claim_fresh(Path("runs", "benchmark"), stack)
     folder = as_path("out", out)
     has_work = stack.enter_context(claim(folder, is_folder=True, resume=resume))
-    has_methods = folders.method_folders(folder) or folders.merged_folders(folder)
-    if has_work and not (has_methods or (folder / CURVES_FILE).exists()):
+    if has_work and not (folders.own_and_merged_folders(folder) or (folder / CURVES_FILE).exists()):
         raise InputError(f"{folder} holds other work than a benchmark: choose another --out")
     return folder
 
@@ -131,7 +130,7 @@ def _folders_to_merge(merge: Any) -> list[Path]:
     homes = []
     for folder in as_one_or_more("folders", merge, _MOST_IN_A_LIST):
         folder = as_path("each folder", folder)
-        if not (found := folders.method_folders(folder) + folders.merged_folders(folder)):
+        if not (found := folders.own_and_merged_folders(folder)):
             raise InputError(f"{folder} holds no benchmark: it has no {METHOD_FILE}")
         homes += found
     return homes

@@ -115,11 +115,11 @@ class Standings(Mapping[str, Results]):
             about: dict[str, object] = {"method": entry.name, "network": entry.networks}
             about |= {"help": _help(entry), "version": TASKS_VERSION, "split": self._split}
             about["assumed_same"] = "; ".join(entry.assumed_same)
-            for game in self:
+            for game, task in self._tasks.items():
                 if (row := entry.row(game)) is not None:
                     numbers = {"task": game, "score": row.win_rate, **row.interval._asdict()}
                     numbers |= {"seeds": len(entry.scores[game]), **_cost(entry, game)}
-                    numbers["ceiling"] = ceiling_of(game, self._split)
+                    numbers["ceiling"] = ceiling_of(task)
                     short = "; ".join(entry.shortfalls_in(game))
                     rows.append(about | numbers | {"falls_short": short})
             numbers = {"score": overall[0], **overall[1]._asdict()} if overall else {}
@@ -132,9 +132,9 @@ class Standings(Mapping[str, Results]):
         from solitaire_agents.evaluation.reports import charts  # Matplotlib is slow to import.
 
         panels = {}
-        for game in self:
+        for game, task in self._tasks.items():
             rows = {entry.name: row for entry, *_ in self.places if (row := entry.row(game))}
-            panels[TASKS[game].rules.title] = TASKS[game].steps, rows
+            panels[task.rules.title] = task.steps, rows
         charts.save_chart(charts.curves_by_game(panels, reference_names()), path)
 
     def save(self, folder: Path) -> None:
@@ -144,20 +144,20 @@ class Standings(Mapping[str, Results]):
         self.save_curves(folder / CURVES_FILE)
 
     def _table(self) -> Table:
-        titles = {game: _short_title(TASKS[game].rules.title) for game in self}
+        columns = {_short_title(task.rules.title): task for task in self._tasks.values()}
         rows = []
         for entry, rank, overall in self.places:
             row = {"method": entry.name, "network": entry.networks, "help": _help(entry)}
             if len(self) == len(TASKS):
                 row |= {"rank": str(rank or ""), "overall": _cell(*overall) if overall else ""}
-            for game, title in titles.items():
-                if (scored := entry.row(game)) is not None:
-                    mark = _SHORT if any(entry.shortfalls_in(game)) else ""
+            for title, task in columns.items():
+                if (scored := entry.row(task.game)) is not None:
+                    mark = _SHORT if any(entry.shortfalls_in(task.game)) else ""
                     row[title] = _cell(scored.win_rate, scored.interval) + mark
                 row.setdefault(title, "")
             rows.append(row)
-        ceilings = {title: _points(ceiling_of(game, self._split)) for game, title in titles.items()}
-        budgets = {title: f"{TASKS[game].steps:,}" for game, title in titles.items()}
+        ceilings = {title: _points(ceiling_of(task)) for title, task in columns.items()}
+        budgets = {title: f"{task.steps:,}" for title, task in columns.items()}
         rows += [{"method": "ceiling"} | ceilings, {"method": "env steps"} | budgets]
         pairs = enumerate(itertools.pairwise(row.get("help") for row in rows), start=1)
         return Table(self._title, rows, [place for place, (above, own) in pairs if above != own])

@@ -9,6 +9,7 @@
 | results 1 | a lineage for each agent |
 | results 2 | our facts apart from the user's, and an agent's identity in full |
 | benchmark folder 1 | a method's identity in full, and its split |
+| benchmark folder 2 | at times its split, which is then `test` |
 | a callback's .zip, up to run folder 3 | a policy that is described in plain data |
 """
 
