@@ -320,11 +320,12 @@ def test_a_method_keeps_its_look_whatever_else_is_shown():
     def looks(*names):
         panels = {"title": (1, dict.fromkeys(names, row))}
         lines = charts.curves_by_game(panels, references.reference_names()).axes[0].lines
-        return [(line.get_color(), line.get_marker()) for line in lines]
+        return [(line.get_color(), line.get_marker(), line.get_linestyle()) for line in lines]
 
     many = looks("other", "ppo-moves", "mine", "ppo-mlp")
     assert looks("mine", "ppo-mlp") == many[2:]
     assert len(set(many)) == len(many)
+    assert len(set(looks("dqn", "a2c", "baseline"))) == 3  # Their names give one colour.
 
 
 def test_a_seed_that_is_interrupted_before_its_last_yield_is_unfinished():
@@ -464,6 +465,70 @@ def test_any_number_of_namesakes_stay_apart_unless_they_are_assumed_the_same():
     joined = benchmark(merge="all", assume_same=True)
     assert len(joined[GAME].groups["mine"].members) == 3
     assert "though it changed: method.agent differs" in str(joined)
+    searching = rows_of(benchmark(merge="out-2"), "mine")[GAME]
+    assert searching["help"] == "afterstates, hand-made facts, search"
+
+
+def playing_as(agent, out, seed=0, **more):
+    methods = {"mine": functools.partial(playing, agent=agent)}
+    return benchmark(methods, out=out, **ONE_SEED | {"seeds": [seed]} | more)
+
+
+def test_a_merges_folder_gives_its_own_table_again():
+    playing_as("heuristic", "zoe")
+    playing_as("random", "a/dam", seed=1)
+    for out, assume_same in (("apart", False), ("joined", True)):
+        first = benchmark(merge=["zoe", "a/dam"], out=out, assume_same=assume_same).to_csv()
+        assert benchmark(merge=out, out=f"{out}-again").to_csv() == first
+        assert benchmark(merge=f"{out}-again").to_csv() == first
+        assert benchmark(out=out, resume=True).to_csv() == first
+    playing_as("random", "more", seed=2)
+    results = benchmark(merge="more", out="apart", resume=True)[GAME]
+    assert results["mine"].wins == results["heuristic"].wins
+    assert len(results.groups["mine (a dam)"].members) == 2
+
+
+def test_a_merged_seed_is_not_trained_again():
+    benchmark({"mine": logged}, out="first", **ONE_SEED)
+    benchmark({"mine": logged}, merge="first", out="both", **TWO_SEEDS)
+    benchmark(merge="both", out="all")
+    results = benchmark({"mine": logged}, out="all", resume=True, **TWO_SEEDS)[GAME]
+    assert len(results.groups["mine"].members) == 2
+    assert Path("calls").read_text() == "0 1 "
+
+
+def test_a_method_that_is_entered_keeps_its_name_from_a_merged_namesake(stored):
+    shutil.copytree(stored / "mine", "capital/MINE")
+    record = Path("capital/MINE/method.json")
+    record.write_text(record.read_text().replace('"mine"', '"MINE"'))
+    results = playing_as("random", "out", merge=[stored, "capital"])[GAME]
+    assert results["mine"].wins == results["random"].wins
+    assert results["mine (theirs)"].wins == results["MINE (capital)"].wins == 508
+
+
+def test_a_merges_folder_refuses_the_other_split_before_any_training(stored):
+    benchmark(merge=stored, out="out")
+    with pytest.raises(InputError, match="cannot join"):
+        benchmark({"new": logged}, out="out", resume=True, validation=True, **ONE_SEED)
+    assert not Path("calls").exists()
+    assert benchmark(merge="out")[GAME]["mine"].wins == 508
+
+
+def test_a_method_whose_folder_is_renamed_goes_on_under_its_new_name():
+    benchmark({"mine": logged}, out="bench", **ONE_SEED)
+    Path("bench/mine").rename("bench/better")
+    benchmark({"better": logged}, out="bench", resume=True, **ONE_SEED)
+    assert "better" in benchmark(merge="bench")[GAME]
+    assert Path("calls").read_text() == "0 "
+
+
+def test_a_table_says_what_it_has_in_place_of_what_it_lacks(stored):
+    standings = benchmark(merge=stored, references=[], tasks=[GAME, "castle_mount"])
+    assert "Castle Mount, 1,000 deals" in str(standings["castle_mount"])
+    with pytest.raises(KeyError, match=f"{GAME}, castle_mount"):
+        standings["mount_olympus"]
+    with pytest.raises(KeyError, match="none of mine"):
+        standings[GAME]["mien"]
 
 
 def test_installed_methods_of_one_name_are_told_apart(monkeypatch):
@@ -504,6 +569,16 @@ def test_a_learners_unknown_help_is_refused_before_any_training():
     with pytest.raises(InputError, match="unknown help 'luck'"):
         benchmark({"sound": improving, "mine": TrainOptions(learner=Lucky)}, **ONE_SEED)
     assert not list(Path().iterdir())
+
+
+def test_help_that_a_learner_states_too_late_to_be_recorded_is_refused():
+    class Taught(Replaying):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.trained_with = {"teacher": "the solver"}
+
+    with pytest.raises(InputError, match="set trained_with on the class"):
+        benchmark({"mine": TrainOptions(policy="mlp", learner=Taught, steps=64)}, **ONE_SEED)
 
 
 def test_two_results_for_one_seed_are_refused():

@@ -139,6 +139,13 @@ def test_a_groups_curve_does_not_depend_on_the_order_of_its_seeds():
     np.testing.assert_equal(first[1].mean(axis=0), second[1].mean(axis=0))
 
 
+@pytest.mark.parametrize(("unfinished", "means"), [(None, [0, 0.4, 0.6]), (True, [0, 0.4])])
+def test_a_groups_curve_ends_with_its_shortest_seed_only_if_that_is_unfinished(unfinished, means):
+    short = score("a", 1, [(0, 0), (10, 0.4)], unfinished=unfinished)
+    group = results_of(short, score("b", 1, [(0, 0), (20, 0.8)]), it=["a", "b"]).groups["it"]
+    assert curves_of(group)[1].mean(axis=0) == pytest.approx(means)
+
+
 def test_a_loaded_agent_keeps_its_weights_when_its_run_is_trained_further():
     loaded = load_agent(f"{trained('run')}@last")
     trained("run", steps=128, resume=True)

@@ -687,6 +687,30 @@ def test_an_open_tab_asks_its_agent_by_name_after_a_restart(open_page):
     expect(page.locator("#error")).to_contain_text("no agent 'search:10'")
 
 
+def test_every_move_asks_no_agent_but_the_one_that_it_was_ticked_for(open_page):
+    page = open_page("--agents", "search:10")
+    page.check("#always-hint")
+    page.select_option("#agent", "heuristic")
+    page.keyboard.press("Escape")
+    page.keyboard.press("d")
+    expect_moves_made(page, 1)
+    expect(page.locator("#always-hint")).to_be_checked()
+    page.select_option("#agent", "search:10")
+    open_page("--agents", "search:20").reload()
+    expect_moves_made(page, 1)
+    assert page.input_value("#agent") == "search:20"
+    assert not page.is_checked("#always-hint")
+
+
+def test_a_typed_move_replaces_one_that_was_refused(open_page):
+    page = open_page()
+    page.focus("#typed")
+    page.keyboard.type("1>1\n")
+    expect(page.locator("#error")).to_be_visible()
+    page.keyboard.type("deal")
+    assert page.input_value("#typed") == "deal"
+
+
 def test_with_a_slow_server_no_card_or_typed_move_is_lost_in_silence(open_page, endgame_file):
     page = open_page("--position", endgame_file)
     release = hold_back(page, "scene")
@@ -705,9 +729,14 @@ def test_ticks_outlast_a_reload_and_a_visit_to_another_game(open_page):
     for game in ("castle_mount", "mount_olympus"):
         page.select_option("#game", game)
     expect(page.get_by_label("open spaces")).to_be_checked()
+    page.select_option("#game", "castle_mount")
+    page.click("#any-deal")
+    expect(page.locator("#piles .card")).to_have_count(144)
     page.check("#always-hint")
     page.reload()
     expect(page.locator("#advice")).to_contain_text("would play")
+    page.select_option("#game", "mount_olympus")
+    assert page.get_by_label("open spaces").is_checked()
 
 
 def test_a_hints_list_shows_whole_rows(open_page):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 import sys
@@ -10,6 +11,7 @@ import pytest
 from solitaire_agents import evaluate
 from solitaire_agents.cli import main, parse
 from solitaire_agents.cli.play import gather
+from solitaire_agents.evaluation.reports.words import without_folders
 from solitaire_agents.viewer.app import make_app
 from solitaire_agents.viewer.library import Library
 from solitaire_agents.viewer.serving import open_server
@@ -129,9 +131,14 @@ def test_the_finder_knows_that_a_deal_which_any_player_won_is_winnable(command):
     won = {game.deal for game in read_games("out") if game.won}
     assert 0 < len(won) < 6
     for deal in range(1, 7):
-        body = {"start": {"player": "random", "deal": str(deal)}, "moves": []}
-        point = client.post("/api/turning-point", json=body | {"known": NOTHING_KNOWN}).json
-        assert point["lastWinnable"] == (0 if deal in won else None)
+        known = 0 if deal in won else None
+        for start, expected in [
+            ({"player": "random"}, known),
+            ({"game": "mount_olympus"}, known),
+            ({"game": "castle_mount_tiny"}, None),
+        ]:
+            body = {"start": start | {"deal": str(deal)}, "moves": [], "known": NOTHING_KNOWN}
+            assert client.post("/api/turning-point", json=body).json["lastWinnable"] == expected
 
 
 def test_a_made_up_stock_is_owned_up_to(tmp_path):
@@ -272,6 +279,8 @@ def test_a_group_opens_on_a_seed_that_won_and_one_seed_opens_on_its_own_games(ti
             == "ppo/seed-1"
         )
     assert "ppo/seed-1, deal 1" in command("replay group/seed-1")
+    with contextlib.chdir("group/seed-1"):
+        assert "ppo/seed-1, deal 1" in command("replay .")
 
 
 def test_a_report_names_an_agent_by_the_end_of_its_path_and_its_commands_work(tiny_run, tmp_path):
@@ -284,6 +293,26 @@ def test_a_report_names_an_agent_by_the_end_of_its_path_and_its_commands_work(ti
     assert opening["player"] == str(runs[1])
 
 
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("/home/ann/run/", "run/"),
+        ("/home/ann/run/@last", "run/@last"),
+        ("/home/ann/run/+sample", "run/+sample"),
+        ("/home/ann//run", "run"),
+        ("C:\\ann\\run\\", "run\\"),
+        ("/home/ann/twin", "ann/twin"),
+    ],
+)
+def test_a_path_that_the_shell_completed_keeps_its_folders_name(name, shown):
+    assert without_folders(name, [name, "/home/bo/twin"]) == shown
+
+
+def test_a_run_that_was_never_evaluated_says_so(tiny_run, refusal):
+    shutil.copytree(tiny_run, "run", ignore=shutil.ignore_patterns("evaluation"))
+    assert "run has no saved games: evaluate it" in refusal("play --saved run")
+
+
 @pytest.mark.usefixtures("without_charts")
 def test_the_report_of_a_folder_that_has_moved_is_a_plain_message(command):
     command("evaluate --agents random --deals 1 --out out")
@@ -292,13 +321,12 @@ def test_the_report_of_a_folder_that_has_moved_is_a_plain_message(command):
     assert client.get("/report").text.startswith("out holds no results")
 
 
-def test_a_benchmark_says_which_folder_has_its_games(refusal, monkeypatch):
+def test_a_benchmark_says_which_folder_has_its_games(refusal):
     shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/benchmark-v1.zip", "bench")
     games = Path("bench/mine/castle_mount_tiny/seed-0/test")
     for folder in ("bench", "bench/mine", games.parent):
         assert refusal(f"play --saved {folder}").endswith(f"such as {games}")
-    with monkeypatch.context() as inside:
-        inside.chdir(games.parents[1])
+    with contextlib.chdir(games.parents[1]):
         assert refusal("play --saved seed-0").endswith(f"such as {Path('seed-0/test')}")
     Path("bench/mine/method.json").unlink()
     assert "benchmark" not in refusal("play --saved bench")

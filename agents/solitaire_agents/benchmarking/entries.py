@@ -128,7 +128,7 @@ def assistance_of(profile: Profile) -> set[str]:
         had |= {"afterstates", "hand-made facts", "search"}
     if profile.teachers:
         had.add("a teacher")
-    if known is None and "help" not in profile.stated:
+    if known is None and not profile.budget and "help" not in profile.stated:
         had.add(_NOT_STATED)
     return had
 

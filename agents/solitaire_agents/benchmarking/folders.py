@@ -3,10 +3,10 @@
 import dataclasses
 import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from solitaire_agents.benchmarking.entries import Entry, assistance_of
 from solitaire_agents.benchmarking.tasks import SPLITS, TASKS, TASKS_VERSION, TEST, Task, tasks_on
@@ -24,12 +24,12 @@ from solitaire_envs.text.saved_games import GAMES_FILE, check_version
 
 METHOD_FILE = "method.json"
 METHOD_VERSION = 2
-RUN_FOLDER, MERGED_FOLDER = "run", "merged"
+RUN_FOLDER = "run"
 _LONGEST_NAME = 60
 _NAME = re.compile(rf"\w(?:[\w +=,().-]{{0,{_LONGEST_NAME - 2}}}[\w+)])?")  # It suits any disk.
 # The table's own rows, the folder's own files, and the devices of Windows.
 _RESERVED = re.compile(
-    r"(?i)ceiling|env steps|merged|method\.json|table\.(md|csv|tex)|curves\.pdf"
+    r"(?i)ceiling|env steps|method\.json|table\.(md|csv|tex)|curves\.pdf"
     r"|(con|prn|aux|nul|com\d|lpt\d) *(\..*)?"
 )
 
@@ -44,6 +44,28 @@ class MethodRecord:
     split: str
     assumed_same: tuple[str, ...] = ()
     """What differed when `assume_same` resumed it."""
+
+    def with_identities(self, identities: Iterable[Identity], changes: Iterable[str] = ()) -> Self:
+        added = (identity for identity in identities if identity not in self.identities)
+        assumed_same = tuple(dict.fromkeys([*self.assumed_same, *changes]))
+        return dataclasses.replace(
+            self, identities=(*self.identities, *added), assumed_same=assumed_same
+        )
+
+
+@dataclass(frozen=True)
+class MethodFolder:
+    """A method's folder, as it was read."""
+
+    home: Path
+    record: MethodRecord
+    entry: Entry
+
+    def finished_results(self) -> Iterator[Path]:
+        """The results folder of each seed that counts, relative to `home`."""
+        for game, seeds in self.entry.scores.items():
+            for seed in seeds:
+                yield attempt_folder(Path(), TASKS[game], seed) / self.record.split
 
 
 def check_method_name(name: object) -> str:
@@ -74,19 +96,10 @@ def method_folders(folder: Path) -> list[Path]:
     return [file.parent for file in files]
 
 
-def merged_folders(out: Path) -> list[Path]:
-    """The methods that a merge has copied into `out`, so that `out` can be merged in its turn."""
-    return [file.parent for file in sorted(out.glob(f"{MERGED_FOLDER}/*/*/{METHOD_FILE}"))]
-
-
-def own_and_merged_folders(folder: Path) -> list[Path]:
-    return method_folders(folder) + merged_folders(folder)
-
-
 def in_a_benchmark(folder: Path) -> bool:
     """Whether this is a benchmark's folder, or any folder of one of its methods."""
     is_in_a_method = any((above / METHOD_FILE).exists() for above in folder.resolve().parents)
-    return is_in_a_method or bool(own_and_merged_folders(folder))
+    return is_in_a_method or bool(method_folders(folder))
 
 
 def copy_results(source: Path, target: Path) -> None:
@@ -98,25 +111,9 @@ def copy_results(source: Path, target: Path) -> None:
             write_atomically(target / name, (source / name).read_bytes())
 
 
-def place_of_copy(home: Path, out: Path) -> Path:
-    """It differs for another folder, and for another method that has since taken this one."""
-    source = home.resolve()
-    origin = f"{source!a} {read_record(home).identities[:1]!a}"
-    tag = f"{source.parent.name}-{zlib.crc32(origin.encode()):08x}"
-    return out / MERGED_FOLDER / tag / source.name
-
-
-def copy_method(home: Path, entry: Entry, copy: Path) -> None:
-    """Copy a method's record and its finished games, without its runs."""
-    for game, seeds in entry.scores.items():
-        for seed in seeds:
-            results = attempt_folder(Path(), TASKS[game], seed) / entry.split
-            copy_results(home / results, copy / results)
-    write_record(copy, read_record(home))
-
-
-def left_out(home: Path, entry: Entry) -> Iterator[str]:
+def left_out(method: MethodFolder) -> Iterator[str]:
     """A note of each seed in a method's folder that does not count."""
+    home, entry = method.home, method.entry
     where = f"{entry.name}, in {printable(str(home.parent))},"
     for game, task in TASKS.items():
         begun = [seed for seed in task.seeds if attempt_folder(home, task, seed).exists()]
@@ -158,7 +155,7 @@ def read_record(home: Path) -> MethodRecord:
         )
 
 
-def read_entry(home: Path, split: str) -> Entry:
+def read_method(home: Path, split: str) -> MethodFolder:
     record = read_record(home)
     if record.split != split:
         advice = "leave out" if record.split == TEST else "give"
@@ -166,7 +163,10 @@ def read_entry(home: Path, split: str) -> Entry:
             f"{home} has results on {record.split}, which cannot join those on {split}: "
             f"choose another folder, or {advice} --validation"
         )
-    return Entry(record.name, finished_scores(home, split), split, record.assumed_same)
+    # A merge gives a namesake's folder a suffix, and its row keeps that.
+    name = printable(home.name) if home.name.startswith(f"{record.name} (") else record.name
+    entry = Entry(name, finished_scores(home, split), split, record.assumed_same)
+    return MethodFolder(home, record, entry)
 
 
 def finished_scores(home: Path, split: str) -> dict[str, dict[int, Score]]:

@@ -10,7 +10,13 @@ from typing import Any
 
 from solitaire_agents.benchmarking import folders
 from solitaire_agents.benchmarking.entries import Entry
-from solitaire_agents.benchmarking.folders import METHOD_FILE, RUN_FOLDER, MethodRecord
+from solitaire_agents.benchmarking.folders import (
+    METHOD_FILE,
+    RUN_FOLDER,
+    MethodFolder,
+    MethodRecord,
+)
+from solitaire_agents.benchmarking.merging import JoinedMethod, join_methods
 from solitaire_agents.benchmarking.methods import (
     Attempt,
     Method,
@@ -21,7 +27,6 @@ from solitaire_agents.benchmarking.references import read_reference, reference_n
 from solitaire_agents.benchmarking.standings import CURVES_FILE, Standings
 from solitaire_agents.benchmarking.tasks import TASKS, TEST, VALIDATION, Task, tasks_on
 from solitaire_agents.storage.files import as_path, claim, claim_fresh, resume_advice
-from solitaire_agents.storage.provenance import free_name, in_words
 from solitaire_agents.workers.dispatch import check_job_options
 from solitaire_agents.workers.identity import changed_error, differences, with_updated_settings
 from solitaire_agents.workers.in_folders import work_in_folders
@@ -51,23 +56,27 @@ def benchmark(
     split = VALIDATION if as_flag("validation", validation) else TEST
     chosen, shipped = _chosen(tasks, seeds, split), _references(references, split)
     named = _checked({} if methods is None else methods, list(chosen))
-    merged = _read_entries(_folders_to_merge(merge), split)
+    merged = _read_methods(_folders_to_merge(merge), split)
     if out is None and not named:
-        return _standings(merged, shipped, assume_same, list(chosen), None)
+        joined, namesakes = join_methods([], merged.values(), assume_same)
+        return _standings(joined, shipped, list(chosen), None, [*_left_out(merged), *namesakes])
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
-        own = _read_entries(folders.method_folders(folder), split)
-        records = {
-            name: _record_for(folder / name, method, split, own, assume_same)
-            for name, method in named.items()
-        }
+        own = _read_methods(folders.method_folders(folder), split)
+        for name, method in named.items():
+            own[folder / name] = _going_on(folder / name, method, split, own, assume_same)
+        joined, namesakes = join_methods(own.values(), merged.values(), assume_same)
+
+        for name, method in named.items():
+            _set_aside_changed_runs(own[folder / name], method)
+        for each in joined:
+            each.save(folder)
+        entries = {part.home: each.entry for each in joined for part in each.parts}
         shows_training = progress and workers == 1 and cluster is None
         attempts = {}
         for name, method in named.items():
-            stack.enter_context(
-                _recorded(folder / name, records[name], method, own.get(folder / name))
-            )
-            for task, seed in unfinished_seeds(chosen, own.get(folder / name)):
+            stack.enter_context(_recording_its_state(folder / name, method))
+            for task, seed in unfinished_seeds(chosen, entries[folder / name]):
                 place = folders.attempt_folder(folder / name, task, seed)
                 attempts[place] = Attempt(name, method, task, seed, shows_training, (split,))
         try:
@@ -75,14 +84,12 @@ def benchmark(
         except BaseException as error:
             error.add_note(resume_advice(folder))
             raise
-        if attempts:
-            own = _read_entries(folders.method_folders(folder), split)
-        copies = {folders.place_of_copy(home, folder): home for home in merged}
-        merged_before = (home for home in folders.merged_folders(folder) if home not in copies)
-        entries = own | _read_entries(merged_before, split) | merged
-        standings = _standings(entries, shipped, assume_same, list(chosen), folder)
-        for copy, home in copies.items():
-            folders.copy_method(home, merged[home], copy)
+
+        # The table is read from the folder, so that a merge of the folder gives the same one.
+        own = _read_methods(folders.method_folders(folder), split)
+        joined, _ = join_methods(own.values(), [], assume_same=False)
+        notes = [*_left_out(own | merged), *namesakes]
+        standings = _standings(joined, shipped, list(chosen), folder, notes)
         standings.save(folder)
     return standings
 
@@ -92,7 +99,7 @@ def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
         return claim_fresh(Path("runs", "benchmark"), stack)
     folder = as_path("out", out)
     has_work = stack.enter_context(claim(folder, is_folder=True, resume=resume))
-    if has_work and not (folders.own_and_merged_folders(folder) or (folder / CURVES_FILE).exists()):
+    if has_work and not (folders.method_folders(folder) or (folder / CURVES_FILE).exists()):
         raise InputError(f"{folder} holds other work than a benchmark: choose another --out")
     return folder
 
@@ -130,64 +137,60 @@ def _folders_to_merge(merge: Any) -> list[Path]:
     homes = []
     for folder in as_one_or_more("folders", merge, _MOST_IN_A_LIST):
         folder = as_path("each folder", folder)
-        if not (found := folders.own_and_merged_folders(folder)):
+        if not (found := folders.method_folders(folder)):
             raise InputError(f"{folder} holds no benchmark: it has no {METHOD_FILE}")
         homes += found
     return homes
 
 
-def _read_entries(homes: Iterable[Path], split: str) -> dict[Path, Entry]:
-    return {home: folders.read_entry(home, split) for home in homes}
+def _read_methods(homes: Iterable[Path], split: str) -> dict[Path, MethodFolder]:
+    return {home: folders.read_method(home, split) for home in homes}
 
 
-def unfinished_seeds(
-    chosen: dict[Task, list[int]], entry: Entry | None
-) -> Iterator[tuple[Task, int]]:
+def unfinished_seeds(chosen: dict[Task, list[int]], entry: Entry) -> Iterator[tuple[Task, int]]:
     for task, seeds in chosen.items():
-        finished = entry.scores.get(task.game, {}) if entry else {}
+        finished = entry.scores.get(task.game, {})
         yield from ((task, seed) for seed in seeds if seed not in finished)
 
 
-def _record_for(
-    home: Path, method: Method, split: str, entries: Mapping[Path, Entry], assume_same: bool
-) -> MethodRecord:
-    """What a method's folder is to say. Refuse to add seeds to those of a method that differs."""
+def _going_on(
+    home: Path, method: Method, split: str, own: Mapping[Path, MethodFolder], assume_same: bool
+) -> MethodFolder:
+    """A folder with the record that it is to have. Refuse to add seeds to another method's."""
     identity = identity_of_method(method)
-    if home not in entries or not entries[home].scores:
-        return MethodRecord(home.name, (identity,), split)
-    record = folders.read_record(home)
-    if not (changes := differences(record.identities, identity)):
-        return record
-    if not assume_same:
+    if home not in own or not own[home].entry.scores:
+        record = MethodRecord(home.name, (identity,), split)
+        return MethodFolder(home, record, Entry(home.name, {}, split))
+    record, entry = own[home].record, own[home].entry
+    if (changes := differences(record.identities, identity)) and not assume_same:
         raise changed_error(f"the method {home.name}", home, changes)
-    assumed_same = tuple(dict.fromkeys([*record.assumed_same, *changes]))
-    return MethodRecord(home.name, (*record.identities, identity), split, assumed_same)
+    record = record.with_identities([identity], changes)
+    if entry.name != home.name:  # The user has renamed the folder.
+        record = dataclasses.replace(record, name=home.name)
+    return MethodFolder(home, record, Entry(home.name, entry.scores, split, record.assumed_same))
+
+
+def _set_aside_changed_runs(folder: MethodFolder, method: Method) -> None:
+    """Move a changed method's unfinished runs away: a resume would keep the old settings."""
+    home, every_seed = folder.home, {task: list(task.seeds) for task in TASKS.values()}
+    is_new = not (home / METHOD_FILE).exists()
+    if is_new or identity_of_method(method) in folders.read_record(home).identities:
+        return
+    for task, seed in unfinished_seeds(every_seed, folder.entry):
+        if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
+            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
 
 
 @contextlib.contextmanager
-def _recorded(
-    home: Path, record: MethodRecord, method: Method, entry: Entry | None
-) -> Iterator[None]:
-    """Write a method's record, and after the block, add the state that running has left it in."""
-    if entry is not None and record.identities[-1] not in folders.read_record(home).identities:
-        _set_aside_unfinished_runs(home, entry)
-    folders.write_record(home, record)
+def _recording_its_state(home: Path, method: Method) -> Iterator[None]:
+    """After the block, add to a method's record the state that running has left it in."""
     before = identity_of_method(method)
     try:
         yield
     finally:
         after = with_updated_settings(before, identity_of_method(method))
-        if after not in record.identities:
-            folders.write_record(
-                home, dataclasses.replace(record, identities=(*record.identities, after))
-            )
-
-
-def _set_aside_unfinished_runs(home: Path, entry: Entry) -> None:
-    """Move a changed method's unfinished runs away: a resume would keep the old settings."""
-    for task, seed in unfinished_seeds({task: list(task.seeds) for task in TASKS.values()}, entry):
-        if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
-            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
+        if after != before:
+            folders.write_record(home, folders.read_record(home).with_identities([after]))
 
 
 def run_attempts(
@@ -200,37 +203,16 @@ def run_attempts(
             bar.update()
 
 
+def _left_out(methods: Mapping[Path, MethodFolder]) -> list[str]:
+    return [note for method in methods.values() for note in folders.left_out(method)]
+
+
 def _standings(
-    entries: Mapping[Path, Entry],
+    joined: Iterable[JoinedMethod],
     shipped: Sequence[Entry],
-    assume_same: bool,
     tasks: list[Task],
     out: Path | None,
+    notes: list[str],
 ) -> Standings:
-    """Join the folders of each method. A namesake gets its folder's name as a suffix."""
-    joined = {entry.name: entry for entry in shipped}
-    records: dict[str, MethodRecord] = {}  # Of the first folder, by the name in the table.
-    notes: list[str] = []
-    for home, entry in entries.items():
-        notes += folders.left_out(home, entry)
-        if not entry.scores:
-            continue
-        record = folders.read_record(home)
-        changes = {
-            name: min(
-                (differences(other.identities, identity) for identity in record.identities), key=len
-            )
-            for name, other in records.items()
-            if other.name == record.name
-        }
-        name = next((name for name in changes if assume_same or not changes[name]), None)
-        if name is None:
-            name = free_name(entry.name, home.parent, [*joined, *reference_names()])
-            joined[name], records[name] = Entry(name, {}, entry.split), record
-            for other, found in changes.items():
-                notes.append(f"{name} is not {other}, unless you assume_same: {in_words(found)}.")
-        entry = dataclasses.replace(
-            entry, assumed_same=(*entry.assumed_same, *changes.get(name, ()))
-        )
-        joined[name] = joined[name].joined_by(entry, home)
-    return Standings(list(joined.values()), out, tasks, notes)
+    entries = [method.entry for method in joined if method.entry.scores]
+    return Standings([*shipped, *entries], out, tasks, notes)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from solitaire_agents.benchmarking.entries import Entry, ceiling_of
 from solitaire_agents.benchmarking.references import reference_names
-from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, TEST, Task, tasks_on
+from solitaire_agents.benchmarking.tasks import TASKS, TASKS_VERSION, TEST, Task
 from solitaire_agents.evaluation.ceiling import find_ceiling
 from solitaire_agents.evaluation.reports.layout import Table, csv_text, escape_markdown
 from solitaire_agents.evaluation.reports.results import Results
@@ -60,7 +60,9 @@ class Standings(Mapping[str, Results]):
             self._title += ": for tuning, and not to be published as its result"
 
     def __getitem__(self, game: str) -> Results:
-        task = tasks_on(self._split)[game]
+        if game not in self:
+            raise KeyError(f"{game!r} is not in this table, whose games are {', '.join(self)}")
+        task = self._tasks[game]
         rules, scores, groups = task.rules, [], {}
         deals = list_deals(task.deals, rules)
         caveats = []

@@ -74,6 +74,8 @@ class Scoreboard(Mapping[str, Score]):
 
     def __getitem__(self, name: str) -> Score:
         """A group's name gives its `Group`, which has a `win_rate` and an `interval` too."""
+        if name not in self.groups and name not in self._scores:
+            raise KeyError(f"{name!r} is none of {', '.join(row.name for row in self.ranking())}")
         return self.groups.get(name) or self._scores[name]  # type: ignore[return-value]
 
     def __iter__(self) -> Iterator[str]:
@@ -136,13 +138,18 @@ def scores_of(row: Row) -> tuple[Score, ...]:
 
 
 def curves_of(row: Row) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None:
-    """Env steps, and each seed's validation win rate at those, as far as all seeds have come."""
+    """Env steps, and each seed's validation win rate at those, as far as all seeds have come.
+
+    A seed that has finished keeps its last win rate for as long as the others go on.
+    """
     curves = [np.transpose(it.profile.curve) for it in scores_of(row) if it.profile.curve]
     # A seed that never began has one point, and would cut the others down to that.
     if not (curves := [curve for curve in curves if curve[0].any()] or curves):
         return None
     steps = np.unique(np.concatenate([curve[0] for curve in curves]))  # Timed runs differ in these.
-    first, last = max(it[0][0] for it in curves), min(it[0][-1] for it in curves)
+    first, ends = max(curve[0][0] for curve in curves), [curve[0][-1] for curve in curves]
+    is_under_way = any(score.profile.facts.unfinished for score in scores_of(row))
+    last = min(ends) if is_under_way else max(ends)
     steps = steps[(first <= steps) & (steps <= last)].astype(np.int64)
     return steps, np.array([np.interp(steps, *curve) for curve in curves])
 

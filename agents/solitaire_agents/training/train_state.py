@@ -16,6 +16,7 @@ from solitaire_agents.storage import upgrade
 from solitaire_agents.storage.checkpoints import COLUMNS, STOPPED, Checkpoint
 from solitaire_agents.storage.lineage import Lineage
 from solitaire_agents.storage.packing import pack, unpack
+from solitaire_agents.storage.provenance import stated_facts
 from solitaire_agents.training.envs import TrainingEnvs
 from solitaire_agents.training.phases import Phase
 from solitaire_agents.workers.rng import (
@@ -72,6 +73,9 @@ class TrainState:
         keywords = phase.learner_keywords()
         with self._learners_code():
             self.learner = learner_class(self.policy, self.envs, self._rng, **keywords)
+        name = config.learner_name
+        if stated_facts(name, self.learner) != stated_facts(name, learner_class):
+            raise InputError(f"set trained_with on the class {name}, and not on its instance")
         self.reseed(start.history.steps)
 
     def advance(self, progress: float) -> RoundReport:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from solitaire_agents.benchmarking.folders import in_a_benchmark
 from solitaire_agents.storage.games import start_of
-from solitaire_agents.storage.runs import EVALUATION_FOLDER, runs_in_group
+from solitaire_agents.storage.runs import CONFIG_FILE, EVALUATION_FOLDER, runs_in_group
 from solitaire_agents.storage.summary import REPORT_FILE, SUMMARY_FILE, read_summary, results_folder
 from solitaire_agents.viewer.gif import encode_gif
 from solitaire_envs import Game, Move
@@ -56,9 +56,11 @@ def locate_games(path: Path) -> Path:
         return path.parent
     if not path.is_dir() or (path / GAMES_FILE).exists():
         return results_folder(path)
-    run = path.parent if player_of_seed(path) else path
+    run = path.absolute().parent if player_of_seed(path) else path
     if (run / EVALUATION_FOLDER).is_dir():
         return run / EVALUATION_FOLDER
+    if (run / CONFIG_FILE).exists() or runs_in_group(run):
+        raise InputError(f"{path} has no saved games: evaluate it with --out, and give that folder")
     if in_a_benchmark(path) and (within := min(path.rglob(GAMES_FILE), default=None)):
         raise InputError(f"{path} is a benchmark: give one seed's games, such as {within.parent}")
     return path
@@ -66,6 +68,7 @@ def locate_games(path: Path) -> Path:
 
 def player_of_seed(path: Path) -> str | None:
     """If this is one run of a group that `train` has evaluated, its name in those results."""
+    path = path.absolute()
     results = path.parent / EVALUATION_FOLDER
     if path not in runs_in_group(path.parent) or not (results / SUMMARY_FILE).exists():
         return None

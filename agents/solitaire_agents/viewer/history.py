@@ -50,7 +50,8 @@ def read_known(body: Any, library: Library) -> TurningPoint:
 
     match body.get("known"):
         case {"lastWinnable": won, "firstLost": lost, "undecided": list(undecided), **more}:
-            if won is None and library.has_win_from(body["start"]):
+            start, _ = _read_start(body["start"], library)
+            if won is None and library.has_win_from(body["start"], start):
                 won = 0
             return TurningPoint(
                 None if won is None else moves(won),

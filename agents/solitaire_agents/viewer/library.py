@@ -72,16 +72,20 @@ class Library:
             raise InputError(f"there is no saved game by {player} on deal {deal}")
         return self.saved[player][deal]
 
-    def has_win_from(self, address: Mapping[str, str]) -> bool:
-        """Whether this is a saved game, and the solver or any player won from the same start."""
-        if "player" not in address:
+    def has_win_from(self, address: Mapping[str, str], start: Game) -> bool:
+        """Whether the solver or any saved player has won from `start`, which has this address."""
+        if "position" in address:
             return False
-        own = self.find_saved(address["player"], address["deal"])
-        if isinstance(own.origin, int) and find_ceiling(own.rules, [own.origin], self.solved).won:
-            return True
-        others = (games.get(address["deal"], own) for games in self.saved.values())
-        wins = [(game.rules, game.origin) for game in others if game.outcome == "won"]
-        return (own.rules, own.origin) in wins
+        name = str(start.deal)
+        origin: object = start.deal
+        if "player" in address:
+            name = address["deal"]
+            origin = self.find_saved(address["player"], name).origin
+        named = [games[name] for games in self.saved.values() if name in games]
+        alike = [game for game in named if (game.rules, game.origin) == (start.rules, origin)]
+        solved = self.solved if alike else {}  # The folder's verdicts hold only under its rules.
+        is_solved = isinstance(origin, int) and find_ceiling(start.rules, [origin], solved).won
+        return bool(is_solved) or any(game.outcome == "won" for game in alike)
 
 
 def edition_of(games: Iterable[Rules], sources: Iterable[Path | None]) -> str:

@@ -7,7 +7,8 @@ import os
 import textwrap
 import warnings
 import zlib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -30,9 +31,10 @@ _PANELS_IN_A_ROW, _PANEL_HEIGHT = 3, 2.7
 _DOTS_AN_INCH = 130
 _LETTERS_AN_INCH = 4.8  # For a label, of the chart's whole width.
 _GOLD, _INK = "#c98a00", "#222222"
+_DASHES = ("-", "--", ":", "-.")
 _LOOKS: list[dict[str, Any]] = [
     {"color": colour, "linestyle": dashes}
-    for dashes, colour in itertools.product(("-", "--", ":"), matplotlib.color_sequences["tab10"])
+    for dashes, colour in itertools.product(_DASHES, matplotlib.color_sequences["tab10"])
 ]
 _OTHER_COLOURS = ("black", "navy", "darkcyan", "goldenrod", "magenta", "maroon", "olive", "indigo")
 _MARKERS, _MARKER_SIZE = "os^DvPX", 3.5  # They tell lines apart when printed in grey.
@@ -165,11 +167,12 @@ def curves_by_game(
     shape = math.ceil(count / _PANELS_IN_A_ROW), min(count, _PANELS_IN_A_ROW)
     figure = Figure((WIDE, _PANEL_HEIGHT * shape[0]), layout="constrained")
     *grid, key = (figure.add_subplot(*shape, place + 1) for place in range(count))
-    lines = {}
+    names = dict.fromkeys(name for _, rows in panels.values() for name in rows)
+    looks, lines = _looks_of_methods(names, references), {}
     for axes, (title, (budget, rows)) in zip(grid, panels.items(), strict=True):
         for name, row in rows.items():
             if curves := curves_of(row):
-                lines[name] = _draw_seeds(axes, *curves, _look_of_method(name, references))
+                lines[name] = _draw_seeds(axes, *curves, looks[name])
         axes.set(title=title, xlim=(0, budget), ylim=(0, None), xlabel="env steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -182,14 +185,23 @@ def curves_by_game(
     return figure
 
 
-def _look_of_method(name: str, references: Sequence[str]) -> dict[str, Any]:
-    """It depends on the name alone, so that a method looks the same in every figure."""
-    index = zlib.crc32(name.encode())
-    colour = _OTHER_COLOURS[index % len(_OTHER_COLOURS)]
-    if name in references:
-        index = references.index(name)
-        colour = _LOOKS[index]["color"]
-    return {"color": colour, "marker": _MARKERS[index % len(_MARKERS)]}
+def _looks_of_methods(names: Iterable[str], references: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """A colour depends on the name alone, so that it is the same in every figure.
+
+    Methods that share one differ in their dashes.
+    """
+    looks, times_used = {}, Counter[Any]()
+    for name in sorted(names):
+        index = zlib.crc32(name.encode())
+        colour = _OTHER_COLOURS[index % len(_OTHER_COLOURS)]
+        if name in references:
+            index = references.index(name)
+            colour = _LOOKS[index]["color"]
+        dashes = _DASHES[times_used[colour] % len(_DASHES)]
+        times_used[colour] += 1
+        marker = _MARKERS[index % len(_MARKERS)]
+        looks[name] = {"color": colour, "linestyle": dashes, "marker": marker}
+    return looks
 
 
 def _draw_seeds(axes: Axes, steps: Any, rates: Any, look: dict[str, Any]) -> Line2D:
@@ -277,8 +289,8 @@ def _line_chart(
 
 
 def _bar_label(row: Row, width: float) -> str:
-    name, remarks = _label(row.name, width), words.remarks(row)
-    if remarks[:1] in ([], [row.name]):
+    name, remarks = _label(row.name, width), words.remarks_beside_name(row)
+    if not remarks:
         return name
     gravest = textwrap.shorten(remarks[0], int(width * _LETTERS_AN_INCH), placeholder="…")
     return f"{name}\n({gravest})"

@@ -25,7 +25,8 @@ _WARNINGS = {
 
 def conclusions(results: Scoreboard, most_pairs: int | None = None) -> Iterator[str]:
     """Who is best, how far the ceiling is, whom not to trust, and how each stands to the next."""
-    ranking = results.ranking()
+    if not (ranking := results.ranking()):
+        return
     best = ranking[0]
     yield _lead(ranking) if best.win_rate > 0 else "No agent won a game."
     if results.ceiling:

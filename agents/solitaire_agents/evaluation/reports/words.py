@@ -13,7 +13,8 @@ from solitaire_envs.errors import one_line
 from solitaire_envs.rules.games import BUILT_IN, is_built_in, rules_as_json
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
-_SLASH = re.compile(r"[\\/]")
+# A slash that ends a folder's name, as in run/ or run/@last, begins no part of the path.
+_SLASH = re.compile(r"[\\/]+(?=[^\\/+@)])")
 # It ends with the text, or where a list of paths goes on.
 _ABSOLUTE_PATH = re.compile(r"(?<![^\s(])(?:[A-Za-z]:)?[\\/](?:(?!, | & ).)+")
 _SEEN = {TRAINED: "trained on {:,} of these deals", PICKED: "picked on {:,} of these deals"}
@@ -65,8 +66,14 @@ def remarks(row: Row) -> list[str]:
     return found
 
 
+def remarks_beside_name(row: Row) -> list[str]:
+    """Without one that only repeats the name, as for an agent or a group named `untrained`."""
+    repeats = row.name, f"{len(scores_of(row))} {row.name}"
+    return [remark for remark in remarks(row) if remark not in repeats]
+
+
 def labelled(row: Row) -> str:
-    said = [remark for remark in remarks(row) if remark != row.name]
+    said = remarks_beside_name(row)
     return f"{row.name} ({', '.join(said)})" if said else row.name
 
 

@@ -105,6 +105,8 @@ function offerAgents() {
   const able = options.filter((option) => !option.disabled);
   const offered = able.find((option) => option.value === recall("agent")) ?? able[0];
   if (offered && !offered.selected) offered.selected = true;
+  // Every move is for the agent that it was ticked for: another may cost money.
+  byId("always-hint").checked = recall("always-hint") === byId("agent").value;
 }
 
 function refresh() {
@@ -114,6 +116,11 @@ function refresh() {
   if (byId("always-hint").checked && !playing) hint(REST_MS).catch(report);
 }
 
+function takeChoices() {
+  remember("always-hint", byId("always-hint").checked && byId("agent").value);
+  refresh();
+}
+
 export function setUpAgents(agents) {
   byId("agent").replaceChildren(...agents.map((name) => new Option(name, name)));
   on("hint", "click", () => hint());
@@ -121,13 +128,9 @@ export function setUpAgents(agents) {
   on("agent", "change", () => {
     remember("agent", byId("agent").value);
     setPlaying(null);
-    refresh();
+    takeChoices();
   });
-  byId("always-hint").checked = recall("always-hint") ?? false;
-  on("always-hint", "change", () => {
-    remember("always-hint", byId("always-hint").checked);
-    refresh();
-  });
+  on("always-hint", "change", takeChoices);
   onChange(offerAgents);
   onChange(refresh);
 }

@@ -2,14 +2,17 @@
 
 import { byId, make, on } from "./dom.js";
 import { begin, game, onChange } from "./game.js";
+import { recall, remember } from "./memory.js";
 
 const RANDOM_DEALS = 99_999; // Clear of the deals kept for tests.
 
-const ticks = {}; // Each option as it last stood, so that it outlasts a visit to another game.
+// Each option as it last stood, so that it outlasts a visit to another game.
+const ticks = () => recall("ticks") ?? {};
+const keepTicks = (options) => remember("ticks", { ...ticks(), ...options });
 
 function showOptions(options) {
   const boxes = Object.entries(options).map(([name, usual]) => {
-    const box = make("input", { type: "checkbox", name, checked: ticks[name] ?? usual });
+    const box = make("input", { type: "checkbox", name, checked: ticks()[name] ?? usual });
     return make("label", {}, box, name.replace("_", " "));
   });
   byId("options").replaceChildren(...boxes);
@@ -33,7 +36,7 @@ function sayIfNotInForce() {
 
 export function setUpDealing(games) {
   byId("game").replaceChildren(...games.map(({ name, title }) => new Option(title, name)));
-  on("options", "change", ({ target }) => (ticks[target.name] = target.checked));
+  on("options", "change", ({ target }) => keepTicks({ [target.name]: target.checked }));
   on("game", "change", () => showOptions(games[byId("game").selectedIndex].options));
   for (const type of ["input", "change"]) on("dealing", type, sayIfNotInForce);
   on("dealing", "submit", (event) => {
@@ -53,7 +56,7 @@ export function setUpDealing(games) {
     shownStart = game.start;
     byId("game").value = game.scene.game.name;
     byId("deal").value = game.scene.deal;
-    Object.assign(ticks, game.scene.game.options);
+    keepTicks(game.scene.game.options);
     showOptions(game.scene.game.options);
     sayIfNotInForce();
   });

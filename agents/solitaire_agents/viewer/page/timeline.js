@@ -34,7 +34,7 @@ async function slide(event) {
   }
 }
 
-/** The box is cleared at once, for the next move. A move that is refused comes back to it. */
+/** The box is cleared at once, for the next move. A refused move comes back, selected. */
 async function playTyped(event) {
   event.preventDefault();
   const box = byId("typed");
@@ -43,7 +43,7 @@ async function playTyped(event) {
   try {
     await play(typed.replace(/\s/g, "").replace("->", ">").toLowerCase());
   } catch (error) {
-    box.value ||= typed;
+    if (!box.value) box.setRangeText(typed, 0, 0, "select");
     throw error;
   }
 }
