@@ -433,7 +433,7 @@ def test_folders_merge_by_method_and_a_namesake_stays_apart(stored):
     merged = benchmark(merge=[stored, "a", "b"])
     assert set(rows_of(merged, "mine (a)")) == {GAME, "mount_olympus_two_suits", "overall"}
     assert merged[GAME]["mine"].wins == 508
-    assert "mine (a) is not mine, unless you assume_same: an earlier release" in str(merged)
+    assert "mine (a) is not mine, unless you merge anew with assume_same: an earlier" in str(merged)
 
 
 def test_games_of_a_task_that_version_2_lacks_are_named_and_still_open(stored):
@@ -460,8 +460,8 @@ def test_any_number_of_namesakes_stay_apart_unless_they_are_assumed_the_same():
     for seed, agent in enumerate(["random", "heuristic", "search:10"]):
         method = functools.partial(playing, agent=agent)
         benchmark({"mine": method}, out=f"out-{seed}", **ONE_SEED | {"seeds": [seed]})
-        shutil.copytree(f"out-{seed}/mine", f"all/copy-{seed}")
-    assert {"mine", "mine (all)", "mine (all) #2"} < set(benchmark(merge="all")[GAME])
+    sources = [shutil.copytree(f"out-{seed}", it) for seed, it in enumerate(["a", "b/c", "b c"])]
+    assert {"mine", "mine (b c)", "mine (b c) #2"} < set(benchmark(merge=sources, out="all")[GAME])
     joined = benchmark(merge="all", assume_same=True)
     assert len(joined[GAME].groups["mine"].members) == 3
     assert "though it changed: method.agent differs" in str(joined)
@@ -478,14 +478,58 @@ def test_a_merges_folder_gives_its_own_table_again():
     playing_as("heuristic", "zoe")
     playing_as("random", "a/dam", seed=1)
     for out, assume_same in (("apart", False), ("joined", True)):
-        first = benchmark(merge=["zoe", "a/dam"], out=out, assume_same=assume_same).to_csv()
-        assert benchmark(merge=out, out=f"{out}-again").to_csv() == first
-        assert benchmark(merge=f"{out}-again").to_csv() == first
-        assert benchmark(out=out, resume=True).to_csv() == first
+        first = str(benchmark(merge=["zoe", "a/dam"], assume_same=assume_same))
+        assert str(benchmark(merge=["zoe", "a/dam"], out=out, assume_same=assume_same)) == first
+        assert str(benchmark(merge=out, out=f"{out}-again")) == first
+        assert str(benchmark(merge=f"{out}-again")) == first
+        assert str(benchmark(merge=out, out=out, resume=True)) == first
     playing_as("random", "more", seed=2)
     results = benchmark(merge="more", out="apart", resume=True)[GAME]
     assert results["mine"].wins == results["heuristic"].wins
     assert len(results.groups["mine (a dam)"].members) == 2
+
+
+def test_a_seed_joins_its_own_method_and_rows_that_are_apart_stay_so():
+    playing_as("heuristic", "zoe")
+    playing_as("random", "adam")
+    for seed in (1, 2):
+        playing_as("random", f"adam-{seed}", seed)
+    benchmark(merge=["zoe", "adam"], out="both")
+    results = benchmark(merge="adam-1", out="both", resume=True, assume_same=True)[GAME]
+    assert "mine (adam)" in results.groups
+    assert "mine" not in results.groups
+
+    benchmark(merge=["zoe", "adam-2"], out="mixed", assume_same=True)
+    table = str(benchmark(merge="mixed", out="both", resume=True))
+    assert "mine is assumed to be one method" in table
+    assert str(benchmark(merge="both")) == table
+
+
+class Annealed:
+    def __init__(self, noise):
+        self.noise = noise
+
+    def __call__(self, task, seed):
+        agent, self.noise = "random" if self.noise > 0.5 else "heuristic", 0.05
+        yield 0, agent
+
+
+def test_methods_that_only_end_in_the_same_state_are_not_joined():
+    for seed, noise in enumerate([1.0, 0.3]):
+        benchmark({"mine": Annealed(noise)}, out=f"by-{seed}", **ONE_SEED | {"seeds": [seed]})
+    assert "method.noise was" in str(benchmark(merge=["by-0", "by-1"]))
+
+
+def test_no_method_is_entered_where_its_seeds_could_be_taken_for_anothers():
+    playing_as("random", "bench")
+    with pytest.raises(InputError, match="belongs to one method"):
+        playing_as("random", "bench/mine", resume=True)
+    with pytest.raises(InputError, match="Mine is taken"):
+        benchmark({"Mine": improving}, out="bench", resume=True, **ONE_SEED)
+    Path("bench/mine").rename("bench/earlier")
+    playing_as("random", "bench", seed=1, resume=True)
+    with pytest.raises(InputError, match="mine has changed"):
+        playing_as("heuristic", "bench", seed=2, resume=True)
 
 
 def test_a_merged_seed_is_not_trained_again():

@@ -299,6 +299,7 @@ def test_a_report_names_an_agent_by_the_end_of_its_path_and_its_commands_work(ti
         ("/home/ann/run/", "run/"),
         ("/home/ann/run/@last", "run/@last"),
         ("/home/ann/run/+sample", "run/+sample"),
+        ("/home/ann/run/ (results)", "run/ (results)"),
         ("/home/ann//run", "run"),
         ("C:\\ann\\run\\", "run\\"),
         ("/home/ann/twin", "ann/twin"),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -156,6 +157,7 @@ def read_record(home: Path) -> MethodRecord:
 
 
 def read_method(home: Path, split: str) -> MethodFolder:
+    """Its entry is named after the folder."""
     record = read_record(home)
     if record.split != split:
         advice = "leave out" if record.split == TEST else "give"
@@ -163,8 +165,7 @@ def read_method(home: Path, split: str) -> MethodFolder:
             f"{home} has results on {record.split}, which cannot join those on {split}: "
             f"choose another folder, or {advice} --validation"
         )
-    # A merge gives a namesake's folder a suffix, and its row keeps that.
-    name = printable(home.name) if home.name.startswith(f"{record.name} (") else record.name
+    name = printable(Path(os.path.abspath(home)).name)  # noqa: PTH100 (a link keeps its own name)
     entry = Entry(name, finished_scores(home, split), split, record.assumed_same)
     return MethodFolder(home, record, entry)
 

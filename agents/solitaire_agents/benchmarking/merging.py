@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from solitaire_agents.benchmarking import folders
@@ -22,15 +22,14 @@ class JoinedMethod:
         self.parts, self.record = [first], first.record
         self.entry = dataclasses.replace(first.entry, name=name)
 
-    def takes(self, part: MethodFolder, assume_same: bool) -> bool:
-        """Whether a folder is of this method. The record has the name with no suffix."""
-        if assume_same and part.entry.name == self.entry.name:
-            return True
-        return part.record.name == self.record.name and not self.changes_in(part.record)
+    def shares_a_name_with(self, part: MethodFolder) -> bool:
+        """A record keeps the name that the method was entered under, with no suffix."""
+        return self.record.name == part.record.name or self.entry.name == part.entry.name
 
     def changes_in(self, record: MethodRecord) -> list[str]:
-        known = self.record.identities
-        return min((differences(known, identity) for identity in record.identities), key=len)
+        """There are none if either began in a state that the other has been in."""
+        ours, theirs = self.record.identities, record.identities
+        return differences(ours, theirs[0]) if differences(theirs, ours[0]) else []
 
     def add(self, part: MethodFolder) -> None:
         changes = (*part.entry.assumed_same, *self.changes_in(part.record))
@@ -42,7 +41,7 @@ class JoinedMethod:
     def save(self, out: Path) -> None:
         """Gather its record and its finished games in one folder of `out`. Runs are not copied."""
         first = self.parts[0].home
-        home = first if out in (first, first.parent) else out / self.entry.name
+        home = first if first.parent == out else out / self.entry.name
         folders.write_record(home, self.record)
         sources: dict[Path, Path] = {}
         for part in self.parts:
@@ -54,28 +53,42 @@ class JoinedMethod:
 
 
 def join_methods(
-    own: Collection[MethodFolder], merged: Iterable[MethodFolder], assume_same: bool
-) -> tuple[list[JoinedMethod], list[str]]:
-    """The methods, and a note of each namesake, which gets its folder's name as a suffix."""
-    joined: list[JoinedMethod] = []
-    notes = []
-    for part in [*own, *(part for part in merged if part.entry.scores)]:
-        if same := next((other for other in joined if other.takes(part, assume_same)), None):
-            same.add(part)
-            continue
-        taken = [*reference_names(), *(other.entry.name for other in joined)]
-        taken += (other.home.name for other in own if other is not part)
-        name = free_name(part.entry.name, _suffix_for(part.home), _IgnoringCase(taken))
-        for other in joined:
-            if other.entry.name == part.entry.name:
-                changes = in_words(other.changes_in(part.record))
-                notes.append(f"{name} is not {part.entry.name}, unless you assume_same: {changes}.")
-        joined.append(JoinedMethod(name, part))
-    return joined, notes
+    own: Iterable[MethodFolder], merged: Iterable[MethodFolder], assume_same: bool
+) -> list[JoinedMethod]:
+    """Each of a benchmark's own folders is one row. A merged one joins a row, or adds another."""
+    joined = [_new_row(part, []) for part in own]
+    for part in (part for part in merged if part.entry.scores):
+        namesakes = [row for row in joined if row.shares_a_name_with(part)]
+        # What one benchmark has kept apart stays apart.
+        fitting = [
+            row
+            for row in namesakes
+            if not row.changes_in(part.record)
+            and all(other.home.parent != part.home.parent for other in row.parts)
+        ]
+        if fitting or (namesakes and assume_same):
+            (fitting or namesakes)[0].add(part)
+        else:
+            joined.append(_new_row(part, joined))
+    return joined
 
 
-def _suffix_for(home: Path) -> str:
-    return _UNFIT_FOR_A_FOLDER.sub(" ", str(home.parent))[-_LONGEST_SUFFIX:].strip()
+def namesake_notes(joined: Sequence[JoinedMethod]) -> Iterator[str]:
+    """Why each method that shares a name with an earlier one has a row of its own."""
+    for row in joined:
+        first = next(other for other in joined if other.shares_a_name_with(row.parts[0]))
+        if first is not row and (changes := first.changes_in(row.record)):
+            yield (
+                f"{row.entry.name} is not {first.entry.name}, unless you merge anew with "
+                f"assume_same: {in_words(changes)}."
+            )
+
+
+def _new_row(part: MethodFolder, others: Iterable[JoinedMethod]) -> JoinedMethod:
+    """If its name is taken, it gets that of its benchmark's folder as a suffix."""
+    taken = _IgnoringCase([*reference_names(), *(row.entry.name for row in others)])
+    suffix = _UNFIT_FOR_A_FOLDER.sub(" ", str(part.home.parent))[-_LONGEST_SUFFIX:].strip()
+    return JoinedMethod(free_name(part.entry.name, suffix, taken), part)
 
 
 class _IgnoringCase:

@@ -10,13 +10,8 @@ from typing import Any
 
 from solitaire_agents.benchmarking import folders
 from solitaire_agents.benchmarking.entries import Entry
-from solitaire_agents.benchmarking.folders import (
-    METHOD_FILE,
-    RUN_FOLDER,
-    MethodFolder,
-    MethodRecord,
-)
-from solitaire_agents.benchmarking.merging import JoinedMethod, join_methods
+from solitaire_agents.benchmarking.folders import METHOD_FILE, MethodFolder, MethodRecord
+from solitaire_agents.benchmarking.merging import JoinedMethod, join_methods, namesake_notes
 from solitaire_agents.benchmarking.methods import (
     Attempt,
     Method,
@@ -58,38 +53,35 @@ def benchmark(
     named = _checked({} if methods is None else methods, list(chosen))
     merged = _read_methods(_folders_to_merge(merge), split)
     if out is None and not named:
-        joined, namesakes = join_methods([], merged.values(), assume_same)
-        return _standings(joined, shipped, list(chosen), None, [*_left_out(merged), *namesakes])
+        joined = join_methods([], merged.values(), assume_same)
+        return _standings(joined, merged.values(), shipped, list(chosen), None)
     with contextlib.ExitStack() as stack:
         folder = _claimed(out, resume, stack)
         own = _read_methods(folders.method_folders(folder), split)
+        outside = [part for home, part in merged.items() if not folder.samefile(home.parent)]
         for name, method in named.items():
             own[folder / name] = _going_on(folder / name, method, split, own, assume_same)
-        joined, namesakes = join_methods(own.values(), merged.values(), assume_same)
-
-        for name, method in named.items():
-            _set_aside_changed_runs(own[folder / name], method)
-        for each in joined:
-            each.save(folder)
-        entries = {part.home: each.entry for each in joined for part in each.parts}
+        joined = join_methods(own.values(), outside, assume_same)
+        entries = {row.entry.name: row.entry for row in joined}
         shows_training = progress and workers == 1 and cluster is None
         attempts = {}
         for name, method in named.items():
-            stack.enter_context(_recording_its_state(folder / name, method))
-            for task, seed in unfinished_seeds(chosen, entries[folder / name]):
+            _set_aside_changed_runs(own[folder / name], method)
+            for task, seed in unfinished_seeds(chosen, entries[name]):
                 place = folders.attempt_folder(folder / name, task, seed)
                 attempts[place] = Attempt(name, method, task, seed, shows_training, (split,))
         try:
+            for row in joined:
+                row.save(folder)
+            for name, method in named.items():
+                stack.enter_context(_recording_its_state(folder / name, method))
             run_attempts(attempts, workers, cluster, progress)
         except BaseException as error:
             error.add_note(resume_advice(folder))
             raise
-
-        # The table is read from the folder, so that a merge of the folder gives the same one.
         own = _read_methods(folders.method_folders(folder), split)
-        joined, _ = join_methods(own.values(), [], assume_same=False)
-        notes = [*_left_out(own | merged), *namesakes]
-        standings = _standings(joined, shipped, list(chosen), folder, notes)
+        joined = join_methods(own.values(), [], assume_same)
+        standings = _standings(joined, [*own.values(), *outside], shipped, list(chosen), folder)
         standings.save(folder)
     return standings
 
@@ -98,6 +90,8 @@ def _claimed(out: object, resume: bool, stack: contextlib.ExitStack) -> Path:
     if out is None:
         return claim_fresh(Path("runs", "benchmark"), stack)
     folder = as_path("out", out)
+    if (folder / METHOD_FILE).exists():
+        raise InputError(f"{folder} belongs to one method: give --out the benchmark's own folder")
     has_work = stack.enter_context(claim(folder, is_folder=True, resume=resume))
     if has_work and not (folders.method_folders(folder) or (folder / CURVES_FILE).exists()):
         raise InputError(f"{folder} holds other work than a benchmark: choose another --out")
@@ -157,6 +151,7 @@ def _going_on(
     home: Path, method: Method, split: str, own: Mapping[Path, MethodFolder], assume_same: bool
 ) -> MethodFolder:
     """A folder with the record that it is to have. Refuse to add seeds to another method's."""
+    folders.check_new_method_name(home.name, (other.name for other in own if other != home))
     identity = identity_of_method(method)
     if home not in own or not own[home].entry.scores:
         record = MethodRecord(home.name, (identity,), split)
@@ -165,9 +160,7 @@ def _going_on(
     if (changes := differences(record.identities, identity)) and not assume_same:
         raise changed_error(f"the method {home.name}", home, changes)
     record = record.with_identities([identity], changes)
-    if entry.name != home.name:  # The user has renamed the folder.
-        record = dataclasses.replace(record, name=home.name)
-    return MethodFolder(home, record, Entry(home.name, entry.scores, split, record.assumed_same))
+    return MethodFolder(home, record, dataclasses.replace(entry, assumed_same=record.assumed_same))
 
 
 def _set_aside_changed_runs(folder: MethodFolder, method: Method) -> None:
@@ -177,8 +170,8 @@ def _set_aside_changed_runs(folder: MethodFolder, method: Method) -> None:
     if is_new or identity_of_method(method) in folders.read_record(home).identities:
         return
     for task, seed in unfinished_seeds(every_seed, folder.entry):
-        if (run := folders.attempt_folder(home, task, seed) / RUN_FOLDER).exists():
-            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), RUN_FOLDER))
+        if (run := folders.attempt_folder(home, task, seed) / folders.RUN_FOLDER).exists():
+            run.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=run.parent), run.name))
 
 
 @contextlib.contextmanager
@@ -203,16 +196,14 @@ def run_attempts(
             bar.update()
 
 
-def _left_out(methods: Mapping[Path, MethodFolder]) -> list[str]:
-    return [note for method in methods.values() for note in folders.left_out(method)]
-
-
 def _standings(
     joined: Iterable[JoinedMethod],
+    read: Iterable[MethodFolder],
     shipped: Sequence[Entry],
     tasks: list[Task],
     out: Path | None,
-    notes: list[str],
 ) -> Standings:
-    entries = [method.entry for method in joined if method.entry.scores]
-    return Standings([*shipped, *entries], out, tasks, notes)
+    rows = [row for row in joined if row.entry.scores]
+    left_out = (note for method in read for note in folders.left_out(method))
+    entries = [*shipped, *(row.entry for row in rows)]
+    return Standings(entries, out, tasks, [*left_out, *namesake_notes(rows)])

@@ -14,7 +14,7 @@ from solitaire_envs.rules.games import BUILT_IN, is_built_in, rules_as_json
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 # A slash that ends a folder's name, as in run/ or run/@last, begins no part of the path.
-_SLASH = re.compile(r"[\\/]+(?=[^\\/+@)])")
+_SLASH = re.compile(r"[\\/]+(?=[^\\/+@)\s])")
 # It ends with the text, or where a list of paths goes on.
 _ABSOLUTE_PATH = re.compile(r"(?<![^\s(])(?:[A-Za-z]:)?[\\/](?:(?!, | & ).)+")
 _SEEN = {TRAINED: "trained on {:,} of these deals", PICKED: "picked on {:,} of these deals"}
