@@ -146,6 +146,13 @@ def test_a_groups_curve_ends_with_its_shortest_seed_only_if_that_is_unfinished(u
     assert curves_of(group)[1].mean(axis=0) == pytest.approx(means)
 
 
+@pytest.mark.parametrize(("unfinished", "means"), [(None, [0.1, 0.5]), (True, [0, 0.8])])
+def test_a_seed_with_no_steps_is_left_out_of_a_curve_only_if_it_is_unfinished(unfinished, means):
+    idle = score("a", 1, [(0, 0.2)], unfinished=unfinished)
+    group = results_of(idle, score("b", 1, [(0, 0), (20, 0.8)]), it=["a", "b"]).groups["it"]
+    assert curves_of(group)[1].mean(axis=0) == pytest.approx(means)
+
+
 def test_a_loaded_agent_keeps_its_weights_when_its_run_is_trained_further():
     loaded = load_agent(f"{trained('run')}@last")
     trained("run", steps=128, resume=True)

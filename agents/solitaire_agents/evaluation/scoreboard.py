@@ -143,12 +143,13 @@ def curves_of(row: Row) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None:
     A seed that has finished keeps its last win rate for as long as the others go on.
     """
     curves = [np.transpose(it.profile.curve) for it in scores_of(row) if it.profile.curve]
-    # A seed that never began has one point, and would cut the others down to that.
-    if not (curves := [curve for curve in curves if curve[0].any()] or curves):
+    is_under_way = any(score.profile.facts.unfinished for score in scores_of(row))
+    if is_under_way:  # A seed that never began has one point, and would cut the others to that.
+        curves = [curve for curve in curves if curve[0].any()] or curves
+    if not curves:
         return None
     steps = np.unique(np.concatenate([curve[0] for curve in curves]))  # Timed runs differ in these.
     first, ends = max(curve[0][0] for curve in curves), [curve[0][-1] for curve in curves]
-    is_under_way = any(score.profile.facts.unfinished for score in scores_of(row))
     last = min(ends) if is_under_way else max(ends)
     steps = steps[(first <= steps) & (steps <= last)].astype(np.int64)
     return steps, np.array([np.interp(steps, *curve) for curve in curves])
