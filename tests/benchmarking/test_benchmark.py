@@ -458,8 +458,7 @@ def playing(task, seed, agent):
 
 def test_any_number_of_namesakes_stay_apart_unless_they_are_assumed_the_same():
     for seed, agent in enumerate(["random", "heuristic", "search:10"]):
-        method = functools.partial(playing, agent=agent)
-        benchmark({"mine": method}, out=f"out-{seed}", **ONE_SEED | {"seeds": [seed]})
+        playing_as(agent, f"out-{seed}", seed)
     sources = [shutil.copytree(f"out-{seed}", it) for seed, it in enumerate(["a", "b/c", "b c"])]
     assert {"mine", "mine (b c)", "mine (b c) #2"} < set(benchmark(merge=sources, out="all")[GAME])
     joined = benchmark(merge="all", assume_same=True)

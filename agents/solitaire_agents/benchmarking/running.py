@@ -79,8 +79,9 @@ def benchmark(
         except BaseException as error:
             error.add_note(resume_advice(folder))
             raise
-        own = _read_methods(folders.method_folders(folder), split)
-        joined = join_methods(own.values(), [], assume_same)
+        if attempts or outside:  # Reading replays every game, so it is only for new results.
+            own = _read_methods(folders.method_folders(folder), split)
+            joined = join_methods(own.values(), [], assume_same)
         standings = _standings(joined, [*own.values(), *outside], shipped, list(chosen), folder)
         standings.save(folder)
     return standings

@@ -172,7 +172,7 @@ def _add_solver(app: Flask, library: Library) -> None:
     @app.post("/api/turning-point")
     def turning_point() -> Json:
         positions = read_history(request.json, library).positions()
-        known = read_known(request.json, library)
+        known = read_known(request.json, positions[0], library)
         with solving(_FINDER_LIMITS * library.solver_seconds) as clock:
             point = find_turning_point(positions, clock, known)
         return {

@@ -42,7 +42,7 @@ def read_history(body: Any, library: Library) -> History:
     raise InputError("a request must give a start and a list of moves")
 
 
-def read_known(body: Any, library: Library) -> TurningPoint:
+def read_known(body: Any, start: Game, library: Library) -> TurningPoint:
     """What is known of a history already: from the page's answers, and from a saved win."""
 
     def moves(number: object) -> int:
@@ -50,7 +50,6 @@ def read_known(body: Any, library: Library) -> TurningPoint:
 
     match body.get("known"):
         case {"lastWinnable": won, "firstLost": lost, "undecided": list(undecided), **more}:
-            start, _ = _read_start(body["start"], library)
             if won is None and library.has_win_from(body["start"], start):
                 won = 0
             return TurningPoint(
